@@ -1,0 +1,3 @@
+//! Nets of stochastic units, in layers.
+
+pub mod rectified;

@@ -1,0 +1,222 @@
+//! Stochastic EM. Persistent Gibbs chains give running statistics, and each layer is then a ridge
+//! regression on the one above. Hidden variances stay as they are.
+//!
+//! Plain maximum likelihood drives the noise to zero and the upper weights to infinity, where the
+//! chains freeze and the features stay random. The constants below keep it from there.
+
+use barlow_kernels::{
+    Key, LANES,
+    linalg::{Cholesky, gram},
+};
+use ndarray::{Array1, Array2, ArrayView1, Axis};
+
+use super::{
+    Unit,
+    fit::{LEAST_NOISE, Task},
+    moments::Moments,
+    net::{Layer, Net},
+    sampler::{Sampler, lane_streams},
+    visit::Visited,
+};
+use crate::{
+    Result,
+    learn::{Block, Learner, Phase, Plan, Score},
+};
+
+/// While warming, only the lowest weights learn: the units stay sparse, and the noise stays high.
+pub(super) const WARMING_PASSES: usize = 70;
+pub(super) const SETTLING_PASSES: usize = 15;
+
+/// The least noise at the start and end of warming, as a share of the data's variance.
+const WARM_NOISE: [f64; 2] = [0.35, 0.2];
+
+/// The noise keeps this share of the variance of a column that the other columns leave unexplained.
+/// It binds only where the units could explain anything at all, so that the noise is not identified.
+const UNIQUE_NOISE: f64 = 0.2;
+
+/// The ridge on the weights to the data, and on those between hidden layers.
+const RIDGE: [f64; 2] = [1e-3, 0.03];
+
+/// The share of the running statistics that one full batch replaces.
+const RATE: f64 = 0.5;
+
+/// A pass has at least this many rows, which is also how a stream is counted in passes.
+pub(super) const PASS_ROWS: usize = 1000;
+
+/// The bias of a unit that is switched off: it is active once in a billion rows.
+const SILENT_BIAS: f64 = -6.0;
+
+pub(super) struct Em<'a> {
+    task: Task<'a>,
+    sampler: Sampler<'a>,
+    running: Vec<Moments<f64>>,
+    batch_rows: usize,
+    /// Whether rows are seen only once.
+    streaming: bool,
+    steps: usize,
+    /// Grows while settling, so that the running statistics become a long average.
+    inverse_rate: f64,
+    least_noise: Array1<f64>,
+    /// Units of the lowest hidden layer that are switched off.
+    silent: Vec<usize>,
+}
+
+impl<'a> Em<'a> {
+    pub fn new(task: Task<'a>, net: Net, key: Key) -> Self {
+        // A regression needs several rows for each cause.
+        let batch_rows = (5 * net.hidden().into_iter().fold(1, usize::max)).next_multiple_of(128);
+        let least_noise = Array1::from_elem(net.layers[0].bias.len(), LEAST_NOISE);
+        let sampler = Sampler::new(net, task.preparation);
+        let running = expected_moments(&sampler, batch_rows.max(PASS_ROWS), key);
+        Self {
+            task,
+            sampler,
+            running,
+            batch_rows,
+            streaming: false,
+            steps: 0,
+            inverse_rate: RATE.recip(),
+            least_noise,
+            silent: Vec::new(),
+        }
+    }
+
+    /// For one batch of a stream, with steps that shrink once the stream is past warming.
+    pub fn streaming(self) -> Self {
+        let age = self.task.rows / (WARMING_PASSES * PASS_ROWS) as f64;
+        Self { streaming: true, inverse_rate: self.inverse_rate * age.max(1.0).sqrt(), ..self }
+    }
+
+    pub fn finish(self) -> Net {
+        self.sampler.net
+    }
+
+    fn learn_data_layer(&mut self, layer: &mut Layer, phase: Phase) -> Result<()> {
+        let (running, options) = (&self.running[0], self.task.options);
+        let mut coefficients = if options.nonnegative {
+            running.regress_nonnegative(RIDGE[0], layer.coefficients())
+        } else {
+            running.regress(RIDGE[0])?
+        };
+        self.silent.iter().for_each(|&unit| coefficients.row_mut(unit).fill(0.0));
+        layer.set_coefficients(&coefficients);
+        if options.noise.is_some() {
+            return Ok(());
+        }
+        match phase {
+            Phase::Warming(done) => {
+                self.least_noise.fill(WARM_NOISE[0] + done * (WARM_NOISE[1] - WARM_NOISE[0]))
+            }
+            // This costs as much as the regression, and changes slowly.
+            _ if self.steps.is_multiple_of(8) => {
+                self.least_noise = unique_variance(layer, running.cause_variance().view()) * UNIQUE_NOISE
+            }
+            _ => {}
+        }
+        layer.variance = running.residual(&coefficients);
+        layer.variance.zip_mut_with(&self.least_noise, |variance, least| {
+            *variance = variance.max(*least).max(LEAST_NOISE)
+        });
+        if options.preprocessing.whiten {
+            // Whitened axes are arbitrary, so none may have a noise of its own.
+            let shared = layer.variance.sum() / layer.variance.len() as f64;
+            layer.variance.fill(shared);
+        }
+        Ok(())
+    }
+
+    /// Switches off the weakest unit, if its gain in likelihood does not pay for its weights (by BIC).
+    fn silence_one(&mut self, data: &Layer) {
+        let signal =
+            (data.weights.pow2() / &data.variance).sum_axis(Axis(1)) * self.running[0].cause_variance();
+        let live = signal.iter().enumerate().filter(|(unit, _)| !self.silent.contains(unit));
+        if let Some((unit, signal)) = live.min_by(|a, b| a.1.total_cmp(b.1))
+            && self.silent.len() + 1 < data.weights.nrows()
+            && 0.5 * self.task.rows * (signal - signal.ln_1p())
+                < (0.5 * self.task.rows.ln()).max(2.0) * data.bias.len() as f64
+        {
+            self.silent.push(unit);
+        }
+    }
+}
+
+/// The statistics that the net expects of its own samples. Learning from them changes nothing.
+fn expected_moments(sampler: &Sampler, rows: usize, key: Key) -> Vec<Moments<f64>> {
+    let mut streams = lane_streams(key);
+    let tiles: Vec<_> = (0..rows.div_ceil(LANES)).map(|_| sampler.imagine(&mut streams)).collect();
+    let expected = |(level, layer): (usize, &Layer)| {
+        let above = layer.weights.nrows();
+        let cause = |(unit, row): (usize, usize)| {
+            if unit < above { tiles[row / LANES][level].outputs[unit][row % LANES].into() } else { 1.0 }
+        };
+        Moments::expected(layer, gram(Array2::from_shape_fn((above + 1, rows), cause).view()) / rows as f64)
+    };
+    sampler.net.layers.iter().enumerate().map(expected).collect()
+}
+
+/// Each column's variance given all the others, under the model's covariance, by Woodbury's identity.
+fn unique_variance(data: &Layer, cause_variance: ArrayView1<f64>) -> Array1<f64> {
+    let loadings = &data.weights / &data.variance.sqrt() * cause_variance.sqrt().insert_axis(Axis(1));
+    let Some(inner) = Cholesky::new((gram(loadings.view()) + Array2::<f64>::eye(loadings.nrows())).view())
+    else {
+        return data.variance.clone();
+    };
+    &data.variance / (1.0 - inner.solve_lower(loadings.view()).pow2().sum_axis(Axis(0)))
+}
+
+impl Learner for Em<'_> {
+    type State = Visited;
+    type Statistics = Vec<Moments<f32>>;
+
+    fn plan(&self) -> Plan {
+        let block_rows = if self.batch_rows <= 256 { 64 } else { 128 };
+        let (fewest_rows, most_rows) = if self.streaming {
+            (1, usize::MAX)
+        } else {
+            (PASS_ROWS.max(self.batch_rows), 16 * self.batch_rows)
+        };
+        Plan {
+            block_rows,
+            blocks_per_step: self.batch_rows / block_rows,
+            fewest_rows,
+            most_rows,
+            lifetime: 10,
+            persistent: !self.streaming,
+        }
+    }
+
+    fn adopt(&self, block: Block) -> Visited {
+        Visited::new(&self.sampler, block, if self.streaming { 40 } else { 12 })
+    }
+
+    fn visit(&self, state: &mut Visited, key: Key, score: Option<&mut Score>) -> Result<Self::Statistics> {
+        let draws = state.advance(&self.sampler, self.task.options.sweeps(), key, score, self.task.run)?;
+        Ok(draws.iter().map(Moments::of).collect())
+    }
+
+    fn update(&mut self, batch: Self::Statistics, phase: Phase) -> Result<()> {
+        if phase == Phase::Settling {
+            self.inverse_rate += 0.25;
+        }
+        for (running, batch) in self.running.iter_mut().zip(&batch) {
+            running.blend(batch, self.inverse_rate * self.batch_rows as f64);
+        }
+        let mut net = self.sampler.net.clone();
+        self.learn_data_layer(&mut net.layers[0], phase)?;
+        if !matches!(phase, Phase::Warming(_)) {
+            for (layer, running) in net.layers.iter_mut().zip(&self.running).skip(1) {
+                layer.set_coefficients(&running.regress(RIDGE[1])?);
+            }
+            if phase == Phase::Climbing && self.steps.is_multiple_of(4) && !self.streaming {
+                self.silence_one(&net.layers[0]);
+            }
+        }
+        for &unit in &self.silent {
+            net.layers[1].weights.column_mut(unit).fill(0.0);
+            net.layers[1].bias[unit] = if net.units[0] == Unit::Linear { 0.0 } else { SILENT_BIAS };
+        }
+        self.steps += 1;
+        self.sampler = Sampler::new(net, self.task.preparation);
+        Ok(())
+    }
+}

@@ -1,0 +1,232 @@
+//! From options and data to a fitted net.
+
+use barlow_kernels::Key;
+use ndarray::{Array1, Axis, Ix1, Ix2};
+
+use super::{
+    Learning, Options, RectifiedGaussianNet,
+    delta::Delta,
+    em::{Em, PASS_ROWS, SETTLING_PASSES, WARMING_PASSES},
+    net::Net,
+};
+use crate::{
+    Data, Error, Result, Run,
+    data::Sampling,
+    learn::{Driver, Outcome, Phase, Population, Stop, Stopping},
+    model::{Arrays, Fit, Saved, options::Declared},
+    prepare::{Preparation, Survey},
+};
+
+/// The least variance of the noise on a column, as a share of the column's own.
+pub(super) const LEAST_NOISE: f64 = 1e-4;
+
+const OBJECTIVE: &str = "lower bound on the log-likelihood (nats per row)";
+
+/// What a learner is asked to do.
+#[derive(Clone, Copy)]
+pub(super) struct Task<'a> {
+    pub options: &'a Options,
+    pub preparation: &'a Preparation,
+    /// How many rows of evidence there are.
+    pub rows: f64,
+    pub run: &'a Run<'a>,
+}
+
+impl Options {
+    /// A net with random weights, and the preprocessing that `data` calls for.
+    fn untrained(&self, data: &Data, run: &Run) -> Result<RectifiedGaussianNet> {
+        self.check()?;
+        let Survey { preparation, notices } = Survey::new(data, &self.preprocessing, run)?;
+        let (options, net) =
+            (self.resolved(preparation.layout().modelled), self.first_net(&preparation, run.key("start")));
+        let mut model = RectifiedGaussianNet { options, preparation, net, outcome: None };
+        let outcome = model.outcome_mut(run);
+        outcome.notices = notices;
+        if self.learning == Learning::Em {
+            outcome.stop = Stop::Warming;
+        }
+        Ok(model)
+    }
+
+    fn first_net(&self, preparation: &Preparation, key: Key) -> Net {
+        let columns = preparation.layout().modelled;
+        let mut net = Net::random(columns, &self.hidden, self.units(), key);
+        let data = &mut net.layers[0];
+        if self.nonnegative {
+            data.weights.mapv_inplace(f64::abs);
+        }
+        if let Some(sd) = self.noise {
+            let lengths =
+                if self.preprocessing.whiten { Array1::ones(columns) } else { preparation.raw_lengths() };
+            data.variance =
+                lengths.mapv(|length| (sd / length).powi(2).clamp(LEAST_NOISE, 1.0 / LEAST_NOISE));
+        }
+        net
+    }
+}
+
+impl Fit for Options {
+    type Model = RectifiedGaussianNet;
+    const NAME: &'static str = "rectified-net";
+    const CLASS: &'static str = "RectifiedGaussianNet";
+    const SUMMARY: &'static str = "A rectified Gaussian belief net: layers of sparse hidden causes.";
+
+    fn fit(&self, data: &Data, run: &Run) -> Result<RectifiedGaussianNet> {
+        run.install(|| {
+            let mut model = self.untrained(data, run)?;
+            let (options, columns) = (&model.options, model.preparation.layout().modelled);
+            let (net, history, stop, rows) = model.learning(data, run, |driver, task| {
+                let (starts, rows) = (options.n_init, driver.population.len());
+                Ok(match options.learning {
+                    Learning::Em => {
+                        let stopping = Stopping::on_plateau(
+                            options.tol(columns),
+                            WARMING_PASSES,
+                            SETTLING_PASSES,
+                            options.max_iter(),
+                        );
+                        let done = driver.best_of(starts, &stopping, |key| {
+                            Em::new(task, options.first_net(task.preparation, key), key.named("prior"))
+                        })?;
+                        (done.learner.finish(), done.history, done.stop, rows)
+                    }
+                    Learning::Delta => {
+                        let stopping = Stopping::after(options.max_iter());
+                        let done = driver.best_of(starts, &stopping, |key| {
+                            Delta::new(task, options.first_net(task.preparation, key))
+                        })?;
+                        (done.learner.finish(), done.history, done.stop, rows)
+                    }
+                })
+            })?;
+            model.net = net;
+            let noticed = model.noise_notice();
+            let outcome = model.outcome_mut(run);
+            (outcome.history, outcome.stop, outcome.rows) = (history, stop, rows as u64);
+            outcome.notices.extend(noticed);
+            Ok(model)
+        })
+    }
+
+    fn start(&self, data: &Data, run: &Run) -> Result<RectifiedGaussianNet> {
+        let mut model = run.install(|| self.untrained(data, run))?;
+        model.learn_batch(data, run)?;
+        Ok(model)
+    }
+
+    fn with_parameters(&self, parameters: &Arrays) -> Result<RectifiedGaussianNet> {
+        let layers = (0..).take_while(|level| parameters.has(&format!("weights.{level}"))).count();
+        let columns = parameters.any::<Ix1>("biases.0")?.len();
+        let hidden = (0..layers.max(1))
+            .map(|level| Ok(parameters.any::<Ix2>(&format!("weights.{level}"))?.nrows()))
+            .collect::<Result<_>>()?;
+        let options = Self { hidden, ..self.clone() };
+        options.check()?;
+        if options.preprocessing != Default::default() {
+            return Err(Error::Model(
+                "given parameters are in the data's own units, so they take no preprocessing".into(),
+            ));
+        }
+        if columns == 0 || parameters.0.len() != 3 * layers + 2 {
+            return Err(Error::Model(format!(
+                "{layers} weight matrices need {} biases and as many variances, none empty",
+                layers + 1
+            )));
+        }
+        let mut net = Net::from_arrays(parameters, columns, &options.hidden, options.units())?;
+        let data = &mut net.layers[0];
+        let (centre, scale) =
+            (std::mem::replace(&mut data.bias, Array1::zeros(columns)), data.variance.sqrt());
+        let scale = scale + data.weights.abs().sum_axis(Axis(0));
+        data.weights /= &scale;
+        data.variance /= &scale.pow2();
+        Ok(RectifiedGaussianNet {
+            options: options.resolved(columns),
+            preparation: Preparation::scaling(centre, scale),
+            net,
+            outcome: None,
+        })
+    }
+
+    fn restore(saved: &Saved) -> Result<RectifiedGaussianNet> {
+        let Saved { header, arrays } = saved;
+        let options =
+            Self::from_settings(&header.options).map_err(|error| Error::Model(error.to_string()))?;
+        let preparation = Preparation::load(&options.preprocessing, &header.preprocessing, arrays)?;
+        let net = Net::from_arrays(arrays, preparation.layout().modelled, &options.hidden, options.units())?;
+        Ok(RectifiedGaussianNet { options, preparation, net, outcome: header.fit.clone() })
+    }
+}
+
+impl RectifiedGaussianNet {
+    /// Sets up learning from `data`, for `learn` to carry out.
+    fn learning<T>(
+        &self,
+        data: &Data,
+        run: &Run,
+        learn: impl FnOnce(Driver, Task) -> Result<T>,
+    ) -> Result<T> {
+        let Self { options, preparation, .. } = self;
+        let rows = preparation.rows(data, Sampling::Overlapping)?;
+        let population = Population::new(&rows);
+        let earlier = self.outcome.as_ref().map_or(0, |outcome| outcome.rows);
+        let task = Task { options, preparation, rows: earlier as f64 + population.effective_len(), run };
+        learn(Driver { population: &population, preparation, run }, task)
+    }
+
+    fn outcome_mut(&mut self, run: &Run) -> &mut Outcome {
+        let (history, notices) = (Vec::new(), Vec::new());
+        self.outcome.get_or_insert(Outcome {
+            seed: run.seed,
+            rows: 0,
+            stop: Stop::Completed,
+            objective: OBJECTIVE.into(),
+            history,
+            notices,
+        })
+    }
+
+    fn noise_notice(&self) -> Option<String> {
+        if self.options.noise.is_some() || self.options.preprocessing.rotates() {
+            return None;
+        }
+        let columns = self.preparation.varying().iter().zip(&self.net.layers[0].variance);
+        let floored: Vec<usize> =
+            columns.filter(|&(_, &variance)| variance <= LEAST_NOISE).map(|(&column, _)| column).collect();
+        self.preparation.notice(
+            &floored,
+            "all but free of noise, as a copy of another would be; the noise is held at 1% of the spread",
+        )
+    }
+
+    pub(super) fn learn_batch(&mut self, data: &Data, run: &Run) -> Result<()> {
+        let (batches, stop) = self
+            .outcome
+            .as_ref()
+            .map_or((0, Stop::Completed), |outcome| (outcome.history.len(), outcome.stop));
+        let key = run.key("batch").with(batches as u64);
+        let learn = |driver: Driver, task: Task| {
+            let warmed = task.rows / (WARMING_PASSES * PASS_ROWS) as f64;
+            let phase =
+                if stop == Stop::Warming && warmed < 1.0 { Phase::Warming(warmed) } else { Phase::Climbing };
+            let (objective, net) = match self.options.learning {
+                Learning::Em => {
+                    let mut em = Em::new(task, self.net.clone(), key.named("prior")).streaming();
+                    (driver.one_pass(&mut em, phase, key)?, em.finish())
+                }
+                Learning::Delta => {
+                    let mut delta = Delta::new(task, self.net.clone());
+                    (driver.one_pass(&mut delta, phase, key)?, delta.finish())
+                }
+            };
+            Ok((objective, net, phase, driver.population.len()))
+        };
+        let (objective, net, phase, rows) = run.install(|| self.learning(data, run, learn))?;
+        self.net = net;
+        let outcome = self.outcome_mut(run);
+        outcome.history.push(objective);
+        outcome.rows += rows as u64;
+        outcome.stop = if phase == Phase::Climbing { Stop::Completed } else { Stop::Warming };
+        Ok(())
+    }
+}

@@ -1,0 +1,117 @@
+//! The sufficient statistics of one layer, which is a linear regression on the layer above.
+
+use barlow_kernels::linalg::{Cholesky, gram_f32, product, product_f32};
+use ndarray::{Array1, Array2, Axis, NdFloat, concatenate, s};
+
+use super::{net::Layer, visit::LayerDraw};
+use crate::{Error, Result, learn::Merge};
+
+/// For states `y` and causes `f` that end in a constant 1: a batch's weighted sums in single
+/// precision, or running means in double.
+#[derive(Clone, Debug)]
+pub(super) struct Moments<T> {
+    /// `f f'`
+    pub causes: Array2<T>,
+    /// `f y'`
+    pub cross: Array2<T>,
+    /// `y^2`
+    pub squares: Array1<T>,
+}
+
+impl Moments<f32> {
+    pub fn of(draw: &LayerDraw) -> Self {
+        Self {
+            causes: gram_f32(draw.causes.view()),
+            cross: product_f32(draw.causes.view(), draw.states.t()),
+            squares: draw.states.outer_iter().map(|states| states.dot(&states)).collect(),
+        }
+    }
+}
+
+impl<T: NdFloat> Merge for Vec<Moments<T>> {
+    fn merge(&mut self, other: Self) {
+        for (own, other) in self.iter_mut().zip(other) {
+            own.causes += &other.causes;
+            own.cross += &other.cross;
+            own.squares += &other.squares;
+        }
+    }
+}
+
+impl Layer {
+    /// The weights, with the bias as a last row.
+    pub fn coefficients(&self) -> Array2<f64> {
+        concatenate![Axis(0), self.weights, self.bias.view().insert_axis(Axis(0))]
+            .as_standard_layout()
+            .into_owned()
+    }
+
+    pub fn set_coefficients(&mut self, coefficients: &Array2<f64>) {
+        self.weights.assign(&coefficients.slice(s![..-1, ..]));
+        self.bias.assign(&coefficients.slice(s![-1, ..]));
+    }
+}
+
+impl Moments<f64> {
+    /// What `layer` itself expects of one row, given the second moments of its causes.
+    pub fn expected(layer: &Layer, causes: Array2<f64>) -> Self {
+        let coefficients = layer.coefficients();
+        let cross = product(causes.view(), coefficients.view());
+        Self { squares: (&cross * &coefficients).sum_axis(Axis(0)) + &layer.variance, cross, causes }
+    }
+
+    /// Takes in a batch, and forgets enough of the past to remember about `memory` rows.
+    pub fn blend(&mut self, batch: &Moments<f32>, memory: f64) {
+        let weight = f64::from(batch.causes[[batch.causes.nrows() - 1; 2]]);
+        let take = memory.max(weight).recip();
+        let blend = |old: &mut f64, new: &f32| *old = (1.0 - take * weight) * *old + take * f64::from(*new);
+        self.causes.zip_mut_with(&batch.causes, blend);
+        self.cross.zip_mut_with(&batch.cross, blend);
+        self.squares.zip_mut_with(&batch.squares, blend);
+    }
+
+    /// The variance of each cause.
+    pub fn cause_variance(&self) -> Array1<f64> {
+        (&self.causes.diag().slice(s![..-1]) - self.causes.slice(s![-1, ..-1]).pow2())
+            .mapv(|variance| variance.max(0.0))
+    }
+
+    fn penalised(&self, ridge: f64) -> Array2<f64> {
+        let mut causes = self.causes.clone();
+        // The second term covers the rounding of sums that were made in single precision.
+        causes.diag_mut().slice_mut(s![..-1]).mapv_inplace(|square| square + ridge + 1e-5 * square);
+        causes
+    }
+
+    /// The best coefficients, with a ridge penalty on the weights.
+    pub fn regress(&self, ridge: f64) -> Result<Array2<f64>> {
+        let cholesky = Cholesky::new(self.penalised(ridge).view());
+        Ok(cholesky
+            .ok_or_else(|| {
+                Error::Failed("learning broke down: the hidden units' statistics are singular".into())
+            })?
+            .solve(self.cross.view()))
+    }
+
+    /// Better coefficients than these, with no negative weight, by coordinate descent.
+    pub fn regress_nonnegative(&self, ridge: f64, mut coefficients: Array2<f64>) -> Array2<f64> {
+        const ROUNDS: usize = 4;
+        let causes = self.penalised(ridge);
+        for cause in (0..causes.nrows()).cycle().take(ROUNDS * causes.nrows()) {
+            let fitted = product(causes.slice(s![cause..=cause, ..]), coefficients.view());
+            let step = (&self.cross.row(cause) - &fitted.row(0)) / causes[(cause, cause)];
+            let lowest = if cause + 1 < causes.nrows() { 0.0 } else { f64::NEG_INFINITY };
+            coefficients
+                .row_mut(cause)
+                .zip_mut_with(&step, |weight, step| *weight = (*weight + step).max(lowest));
+        }
+        coefficients
+    }
+
+    /// The mean squared error of each state under these coefficients.
+    pub fn residual(&self, coefficients: &Array2<f64>) -> Array1<f64> {
+        let mut fitted = product(self.causes.view(), coefficients.view());
+        ndarray::azip!((fitted in &mut fitted, cross in &self.cross, c in coefficients) *fitted = (*fitted - 2.0 * cross) * c);
+        fitted.sum_axis(Axis(0)) + &self.squares
+    }
+}

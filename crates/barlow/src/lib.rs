@@ -1,0 +1,37 @@
+//! Barlow learns the hidden causes of data with generative models.
+//!
+//! A model's options are a plain struct. Fitting them to [`Data`] gives a separate, fitted type.
+//! Rows are observations, NaN means missing, and hidden layers are listed from the data upwards.
+//!
+//! ```
+//! use barlow::{Data, InferOptions, Run, datasets::Bars, prelude::*, rectified};
+//!
+//! let (images, _orientation) = Bars::default().generate(1000, 0)?;
+//! let data = Data::rows(images.view())?;
+//! let run = Run::seeded(0);
+//!
+//! let net = rectified::Options { hidden: vec![24, 1], ..Default::default() }.fit(&data, &run)?;
+//! assert_eq!(net.components().dim(), (24, 36));
+//!
+//! let posterior = net.infer(&data, &InferOptions::default(), &run)?;
+//! assert_eq!(posterior.layers[0].mean.dim(), (1000, 24));
+//! # Ok::<(), barlow::Error>(())
+//! ```
+
+mod belief;
+mod data;
+pub mod datasets;
+pub mod learn;
+pub mod model;
+pub mod prepare;
+
+pub use barlow_kernels::Key;
+pub use belief::rectified::{self, RectifiedGaussianNet};
+pub use data::{Data, Matrix};
+pub use learn::Run;
+pub use model::{Error, InferOptions, Posterior, Result};
+
+/// The traits that give models their methods.
+pub mod prelude {
+    pub use crate::model::{Fit, Impute, Infer, Model, Sample};
+}

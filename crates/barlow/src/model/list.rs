@@ -1,0 +1,66 @@
+//! The list of models. The command line, Python and the model file know a model by its line here.
+
+use super::{
+    Arrays, Error, Fit, Model, Result, Saved,
+    options::{Field, Settings},
+};
+use crate::{Data, Run, rectified};
+
+/// Every model.
+pub static MODELS: &[Kind] = &[Kind::of::<rectified::Options>()];
+
+type Built = Result<Box<dyn Model>>;
+
+/// One sort of model, for callers that choose it at run time.
+pub struct Kind {
+    /// Its name on the command line and in files.
+    pub name: &'static str,
+    /// Its Python class.
+    pub class: &'static str,
+    /// What it is, in a line.
+    pub summary: &'static str,
+    /// Its options.
+    pub fields: fn() -> Vec<Field>,
+    /// Checks options before any work starts.
+    pub check: fn(&Settings) -> Result<()>,
+    /// Fits it.
+    pub fit: fn(&Settings, &Data, &Run) -> Built,
+    /// Starts it on a first batch, for [`Model::partial_fit`] to continue.
+    pub start: fn(&Settings, &Data, &Run) -> Built,
+    /// Builds it from parameters that are named as in [`Model::parameters`].
+    pub from_parameters: fn(&Settings, &Arrays) -> Built,
+    restore: fn(&Saved) -> Built,
+}
+
+impl Kind {
+    const fn of<O: Fit>() -> Self {
+        Self {
+            name: O::NAME,
+            class: O::CLASS,
+            summary: O::SUMMARY,
+            fields: O::fields,
+            check: |settings| O::from_settings(settings).map(drop),
+            fit: |settings, data, run| Ok(Box::new(O::from_settings(settings)?.fit(data, run)?)),
+            start: |settings, data, run| Ok(Box::new(O::from_settings(settings)?.start(data, run)?)),
+            from_parameters: |settings, arrays| {
+                Ok(Box::new(O::from_settings(settings)?.with_parameters(arrays)?))
+            },
+            restore: |saved| Ok(Box::new(O::restore(saved)?)),
+        }
+    }
+
+    /// The kind with this command-line name.
+    pub fn named(name: &str) -> Result<&'static Self> {
+        MODELS.iter().find(|kind| kind.name == name).ok_or_else(|| {
+            let known: Vec<_> = MODELS.iter().map(|kind| kind.name).collect();
+            Error::Model(format!("there is no model called {name:?}; this version has {}", known.join(", ")))
+        })
+    }
+}
+
+impl Saved {
+    /// The model, of whichever kind.
+    pub fn restore(&self) -> Built {
+        (Kind::named(&self.header.model)?.restore)(self)
+    }
+}

@@ -1,0 +1,243 @@
+//! Learning the preprocessing from the training data.
+
+use barlow_kernels::linalg::gram;
+use ndarray::{Array1, Array2, Axis, Zip};
+
+use super::{Layout, Preparation, Preprocessing, Rotation, logged};
+use crate::{
+    Data, Error, Result, Run,
+    data::{Rows, Sampling},
+    learn::Population,
+};
+
+/// Overlapping patches say little that this many random ones do not.
+const MOST_PATCHES: usize = 65_536;
+
+/// The most columns that whitening or mean removal takes, since each needs a square matrix.
+const MOST_ROTATED: usize = 4096;
+
+const BLOCK_ROWS: usize = 512;
+
+/// Preprocessing, and what was noticed while learning it.
+pub(crate) struct Survey {
+    pub preparation: Preparation,
+    pub notices: Vec<String>,
+}
+
+/// The rows that a survey reads.
+struct Sample<'a> {
+    population: &'a Population<'a>,
+    indices: Vec<usize>,
+    run: &'a Run<'a>,
+}
+
+/// Weighted sums over each column's observed values.
+struct Totals {
+    weight: Array1<f64>,
+    sum: Array1<f64>,
+    low: Array1<f64>,
+    high: Array1<f64>,
+}
+
+impl Totals {
+    fn empty(columns: usize) -> Self {
+        let all = |value| Array1::from_elem(columns, value);
+        Self { weight: all(0.0), sum: all(0.0), low: all(f64::INFINITY), high: all(f64::NEG_INFINITY) }
+    }
+
+    fn means(&self) -> Array1<f64> {
+        &self.sum / &self.weight
+    }
+}
+
+impl Sample<'_> {
+    /// The totals of `term(column, value)`.
+    fn totals(&self, term: impl Fn(usize, f64) -> f64 + Sync) -> Result<Totals> {
+        let rows = self.population.rows();
+        let mut all = Totals::empty(rows.width());
+        let work = |block: std::ops::Range<usize>| {
+            let (indices, mut totals) = (&self.indices[block], Totals::empty(rows.width()));
+            for (row, &index) in rows.read(indices).outer_iter().zip(indices) {
+                let weight = self.population.weight(index);
+                for (column, &value) in row.iter().enumerate().filter(|(_, value)| !value.is_nan()) {
+                    let term = term(column, value);
+                    totals.weight[column] += weight;
+                    totals.sum[column] += weight * term;
+                    totals.low[column] = totals.low[column].min(term);
+                    totals.high[column] = totals.high[column].max(term);
+                }
+            }
+            Ok(totals)
+        };
+        self.run.for_blocks("preparing", self.indices.len(), BLOCK_ROWS, work, |_, totals| {
+            all.weight += &totals.weight;
+            all.sum += &totals.sum;
+            all.low.zip_mut_with(&totals.low, |low, &other| *low = low.min(other));
+            all.high.zip_mut_with(&totals.high, |high, &other| *high = high.max(other));
+        })?;
+        Ok(all)
+    }
+
+    /// The covariance of the standard columns.
+    fn covariance(&self, preparation: &Preparation) -> Result<Array2<f64>> {
+        let size = preparation.varying.len();
+        let (mut sum, mut total) = (Array2::zeros((size, size)), 0.0);
+        let work = |block: std::ops::Range<usize>| {
+            let indices = &self.indices[block];
+            let weights: Array1<f64> = indices.iter().map(|&index| self.population.weight(index)).collect();
+            let mut standard = preparation.standardise(self.population.rows(), indices)?;
+            standard.mapv_inplace(|x| if x.is_nan() { 0.0 } else { x });
+            standard *= &weights.sqrt().insert_axis(Axis(1));
+            Ok((gram(standard.t()), weights.sum()))
+        };
+        // Blocks grow with the matrix, so that those waiting to be added stay smaller than the data.
+        self.run.for_blocks(
+            "preparing",
+            self.indices.len(),
+            BLOCK_ROWS.max(4 * size),
+            work,
+            |_, (part, weight)| {
+                sum += &part;
+                total += weight;
+            },
+        )?;
+        Ok(sum / total)
+    }
+}
+
+impl Survey {
+    /// Call it within [`Run::install`].
+    pub fn new(data: &Data, options: &Preprocessing, run: &Run) -> Result<Self> {
+        let rows = Rows::new(data, options.patch, Sampling::Overlapping)?;
+        let columns = rows.width();
+        let image_shape = picture(&rows, options)?;
+        if options.rotates() && columns > MOST_ROTATED {
+            let name = if options.whiten { "whiten" } else { "remove_mean" };
+            return Err(Error::option(
+                name,
+                format!("takes at most {MOST_ROTATED} columns, and the data has {columns}"),
+            ));
+        }
+        if options.log {
+            data.refuse(|x| x < 0.0, "log needs values that are not negative")?;
+        }
+        let population = Population::new(&rows);
+        if population.len() < 2 {
+            let hint = if rows.picture().is_some() && options.patch.is_none() {
+                "; to learn from an image's patches, give a patch size"
+            } else {
+                ""
+            };
+            return Err(Error::Data(format!("learning needs at least 2 rows, and there is 1 sample{hint}")));
+        }
+        let sampled = rows.picture().is_some() && options.patch.is_some() && population.len() > MOST_PATCHES;
+        let indices =
+            if sampled { population.draw(MOST_PATCHES, run.key("survey")) } else { population.all() };
+        let sample = Sample { population: &population, indices, run };
+
+        let raw = sample.totals(|_, x| x)?;
+        let log_offset = options.log.then(|| raw.sum.sum() / raw.weight.sum() / 100.0);
+        let logs = log_offset.map(|_| sample.totals(|_, x| logged(x, log_offset))).transpose()?;
+        let totals = logs.as_ref().unwrap_or(&raw);
+        // Dividing by the range first keeps the squares of tiny values from vanishing.
+        let (mean, range) = (totals.means(), &totals.high - &totals.low);
+        let spread =
+            sample.totals(|column, x| ((logged(x, log_offset) - mean[column]) / range[column]).powi(2))?;
+        let mut scale = Zip::from(&spread.means())
+            .and(&range)
+            .map_collect(|s, &range| if range > 0.0 { s.sqrt() * range } else { 0.0 });
+        let varying = scale.iter().filter(|&&sd| sd > 0.0).count();
+        if image_shape.is_some() || options.remove_mean {
+            // Pixels share their units, and one that is seldom lit must not be magnified.
+            let largest = scale.fold(0.0, |largest: f64, &sd| largest.max(sd));
+            let shared = largest * ((&scale / largest).pow2().sum() / varying as f64).sqrt();
+            scale.mapv_inplace(|sd| if sd > 0.0 { shared } else { 0.0 });
+        }
+
+        let centre =
+            Array1::from_shape_fn(
+                columns,
+                |column| if scale[column] > 0.0 { mean[column] } else { raw.low[column] },
+            );
+        let column_names = data.column_names().map(<[String]>::to_vec);
+        let layout =
+            Layout { columns, column_names, image_shape, log_offset, modelled: varying, log_density: 0.0 };
+        let mut preparation =
+            Preparation { layout, patch: options.patch, ..Preparation::scaling(centre, scale) };
+        if let Some(column) = raw.weight.iter().position(|&weight| weight == 0.0) {
+            return Err(Error::Data(format!(
+                "{} has no values at all; leave it out",
+                preparation.column_label(column)
+            )));
+        }
+        if varying == 0 {
+            return Err(Error::Data("every row is the same, so there is nothing to learn".into()));
+        }
+
+        let weight: f64 = sample.indices.iter().map(|&index| population.weight(index)).sum();
+        let stretch = |&column: &usize| {
+            totals.weight[column] * preparation.scale[column].ln()
+                + logs.as_ref().map_or(0.0, |logs| logs.sum[column])
+        };
+        preparation.layout.log_density = -preparation.varying.iter().map(stretch).sum::<f64>() / weight;
+        let constant: Vec<_> = preparation.constants().map(|(column, _)| column).collect();
+        let notices = preparation.notice(&constant, "constant, and kept as such").into_iter().collect();
+        let mut survey = Self { preparation, notices };
+        if options.rotates() {
+            survey.rotate(&sample, options)?;
+        }
+        Ok(survey)
+    }
+
+    fn rotate(&mut self, sample: &Sample, options: &Preprocessing) -> Result<()> {
+        let found = Rotation::find(sample.covariance(&self.preparation)?.view(), options)?;
+        if found.empty > 0 {
+            self.notices.push(format!(
+                "The data does not vary in {} of its directions; {} are modelled.",
+                found.empty, found.modelled
+            ));
+        }
+        self.preparation.layout.modelled = found.modelled;
+        self.preparation.rotation = Some(found.rotation);
+        self.preparation.layout.log_density += found.log_density;
+        Ok(())
+    }
+}
+
+impl Preparation {
+    /// A sentence that says `what` of these raw columns, if there are any.
+    pub(crate) fn notice(&self, columns: &[usize], what: &str) -> Option<String> {
+        const LISTED: usize = 5;
+        let mut list = columns
+            .iter()
+            .take(LISTED)
+            .map(|&column| self.column_label(column))
+            .collect::<Vec<_>>()
+            .join(", ");
+        if columns.len() > LISTED {
+            list += &format!(" and {} more", columns.len() - LISTED);
+        }
+        (!columns.is_empty())
+            .then(|| format!("The data's {list} {} {what}.", if columns.len() == 1 { "is" } else { "are" }))
+    }
+}
+
+fn picture(rows: &Rows, options: &Preprocessing) -> Result<Option<[usize; 2]>> {
+    let stated = options
+        .image_shape
+        .as_ref()
+        .map(|shape| [shape[0], shape[1]])
+        .or(options.patch.map(|side| [side, side]));
+    match stated {
+        Some([height, width])
+            if height * width != rows.width()
+                || rows.picture().is_some_and(|shape| shape != [height, width]) =>
+        {
+            Err(Error::option(
+                "image_shape",
+                format!("is {height} x {width}, which does not suit rows of {} values", rows.width()),
+            ))
+        }
+        _ => Ok(stated.or(rows.picture())),
+    }
+}

@@ -1,0 +1,24 @@
+//! The arithmetic under Barlow's models, and the only home of vector instructions.
+//!
+//! Kernels work on [`LANES`] independent problems at once, one per lane. No lane ever reads
+//! another, so a result does not depend on its neighbours or on the CPU's vector width.
+
+mod conditional;
+mod lanes;
+pub mod linalg;
+mod random;
+mod special;
+mod sweep;
+mod vector;
+mod weights;
+
+#[cfg(test)]
+mod reference;
+#[cfg(test)]
+mod tests;
+
+pub use conditional::Activation;
+pub use lanes::{LANES, Lanes};
+pub use random::{Key, Streams};
+pub use sweep::{Couplings, LayerState, LowRank, Sweep};
+pub use weights::Weights;

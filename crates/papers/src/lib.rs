@@ -1,0 +1,69 @@
+//! Published experiments, run again through Barlow's public interface.
+
+mod bars;
+mod stereo;
+mod toy;
+mod unit;
+
+use barlow::{Result, Run};
+use barlow_report::{Chart, Page, Panel, Picture, Section};
+
+/// How much evidence to gather.
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    /// Independent fits of each kind.
+    pub seeds: usize,
+    /// New images on which each fit is judged.
+    pub images: usize,
+}
+
+/// An experiment that can be reproduced.
+pub struct Experiment {
+    /// Its name on the command line.
+    pub name: &'static str,
+    /// Runs it.
+    pub run: fn(Effort, &Run) -> Result<Findings>,
+}
+
+/// Every experiment.
+pub static EXPERIMENTS: &[Experiment] = &[
+    Experiment { name: "bars", run: bars::reproduce },
+    Experiment { name: "stereo", run: stereo::reproduce },
+];
+
+/// Our numbers beside the paper's, and its figures drawn anew.
+#[derive(Debug, Default)]
+pub struct Findings {
+    /// The first row is the header.
+    pub table: Vec<Vec<String>>,
+    /// How to read the table.
+    pub method: String,
+    /// Each figure's file name and bytes.
+    pub files: Vec<(String, Vec<u8>)>,
+    /// All of it as one page.
+    pub page: Page,
+}
+
+impl Findings {
+    fn new(title: &str, method: String, table: Vec<Vec<String>>) -> Self {
+        let cells = table.iter().map(|row| row.iter().map(|text| text.as_str().into()).collect()).collect();
+        let sections = vec![Section::new("Results", &method, vec![Panel::table("", cells)])];
+        let page = Page {
+            title: title.into(),
+            lead: "After Hinton and Ghahramani (1997).".into(),
+            sections,
+            ..Page::default()
+        };
+        Self { table, method, files: Vec::new(), page }
+    }
+
+    fn picture(&mut self, name: &str, caption: &str, picture: &Picture) -> Panel {
+        self.files.push((format!("figure-{name}.png"), picture.png()));
+        Panel::picture(caption, picture)
+    }
+
+    fn chart(&mut self, name: &str, caption: &str, chart: &Chart) -> Panel {
+        self.files.push((format!("figure-{name}.svg"), chart.svg().into_bytes()));
+        Panel::chart(caption, chart)
+    }
+}

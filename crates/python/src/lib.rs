@@ -1,0 +1,102 @@
+//! `barlow._native`: what the Python package calls. Options cross as JSON, and arrays as views.
+
+mod call;
+mod data;
+mod model;
+
+#[pyo3::pymodule(name = "_native")]
+mod native {
+    use std::{ffi::OsString, path::PathBuf};
+
+    use barlow::{
+        InferOptions,
+        datasets::{Bars, Stereo},
+        model::{
+            MODELS,
+            options::{Declared, Domain, Field},
+        },
+    };
+    use barlow_formats::{Contents, ReadOptions};
+    use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayDyn};
+    use pyo3::prelude::*;
+    use serde_json::{Value, json};
+
+    use crate::call::{Raise, settings};
+    #[pymodule_export]
+    use crate::model::Model;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs the `barlow` command, and returns its exit status.
+    #[pyfunction]
+    fn command(py: Python, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| barlow_cli::run(arguments))
+    }
+
+    fn annotation(domain: &Domain) -> String {
+        match domain {
+            Domain::Flag => "bool".into(),
+            Domain::Integer(..) => "int".into(),
+            Domain::Number(..) => "float".into(),
+            Domain::Choice(choices) => {
+                format!("Literal{}", json!(choices.iter().map(|choice| &choice.0).collect::<Vec<_>>()))
+            }
+            Domain::List(item) => format!("{0} | Sequence[{0}]", annotation(item)),
+        }
+    }
+
+    /// Every model's options, as JSON, from which the estimators and their docs are generated.
+    #[pyfunction]
+    fn describe() -> String {
+        let describe = |fields: Vec<Field>| -> Value {
+            let field = |field: Field| {
+                json!({
+                    "name": field.name, "help": field.help, "default": field.default, "automatic": field.automatic,
+                    "annotation": annotation(&field.domain), "values": field.domain.to_string(),
+                })
+            };
+            fields.into_iter().map(field).collect()
+        };
+        let models = MODELS.iter().map(|kind| json!({"name": kind.name, "class": kind.class, "summary": kind.summary, "options": describe((kind.fields)())}));
+        json!({"models": models.collect::<Value>(), "infer": describe(InferOptions::fields())}).to_string()
+    }
+
+    #[pyfunction]
+    fn read(
+        py: Python<'_>,
+        path: PathBuf,
+        columns: Option<Vec<String>>,
+        header: Option<bool>,
+    ) -> PyResult<Bound<'_, PyArrayDyn<f64>>> {
+        let options = ReadOptions { columns, header, expected: None };
+        // Its own threads, so that none outlive the call and a later fork is safe.
+        let read = || barlow::Run::seeded(0).install(|| Ok(barlow_formats::read_array(&path, &options)));
+        Ok(py.detach(read).raise()?.raise()?.into_pyarray(py))
+    }
+
+    type Labelled<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyArray1<bool>>);
+
+    #[pyfunction]
+    fn bars<'py>(py: Python<'py>, options: &str, count: usize, seed: u64) -> PyResult<Labelled<'py>> {
+        let (images, classes) =
+            Bars::from_settings(&settings(options)?).and_then(|bars| bars.generate(count, seed)).raise()?;
+        Ok((images.into_pyarray(py), classes.into_pyarray(py)))
+    }
+
+    #[pyfunction]
+    fn stereo<'py>(py: Python<'py>, options: &str, count: usize, seed: u64) -> PyResult<Labelled<'py>> {
+        let (images, classes) = Stereo::from_settings(&settings(options)?)
+            .and_then(|stereo| stereo.generate(count, seed))
+            .raise()?;
+        Ok((images.into_pyarray(py), classes.into_pyarray(py)))
+    }
+
+    #[pyfunction]
+    fn photographs(py: Python<'_>) -> Vec<Bound<'_, PyArray2<f64>>> {
+        let Contents::Images { images, .. } = barlow_formats::photographs().contents else {
+            unreachable!("photographs are images")
+        };
+        images.into_iter().map(|image| image.into_pyarray(py)).collect()
+    }
+}

@@ -1,0 +1,106 @@
+//! Line charts and histograms, as SVG.
+
+use plotters::prelude::*;
+
+const COLOURS: [RGBColor; 3] = [RGBColor(31, 96, 160), RGBColor(204, 102, 30), RGBColor(60, 60, 60)];
+
+/// One line.
+#[derive(Clone, Debug, Default)]
+pub struct Series {
+    /// For the legend. Leave it empty for none.
+    pub label: &'static str,
+    /// The corners of the line.
+    pub points: Vec<(f64, f64)>,
+    /// Whether to shade down to zero.
+    pub filled: bool,
+}
+
+/// Lines on shared axes.
+#[derive(Clone, Debug)]
+pub struct Chart {
+    /// What the horizontal and the vertical axis show.
+    pub axes: [String; 2],
+    /// The lines.
+    pub series: Vec<Series>,
+}
+
+impl Chart {
+    /// A histogram of percentages, in steps of 2.5.
+    pub fn percentages(values: impl Iterator<Item = f64>, axes: [&str; 2]) -> Self {
+        const BINS: usize = 40;
+        let (mut counts, step) = ([0.0; BINS], 100.0 / BINS as f64);
+        values.for_each(|value| counts[((value / step) as usize).min(BINS - 1)] += 1.0);
+        let points = counts
+            .iter()
+            .enumerate()
+            .flat_map(|(bin, &count)| [(bin as f64 * step, count), ((bin + 1) as f64 * step, count)]);
+        Self {
+            axes: axes.map(String::from),
+            series: vec![Series { label: "", points: points.collect(), filled: true }],
+        }
+    }
+
+    /// The text of an SVG file.
+    pub fn svg(&self) -> String {
+        let mut svg = String::new();
+        self.draw(&mut svg).expect("drawing into a string cannot fail");
+        svg
+    }
+
+    fn span(&self, coordinate: impl Fn(&(f64, f64)) -> f64) -> (f64, f64) {
+        let values = || {
+            self.series
+                .iter()
+                .flat_map(|series| &series.points)
+                .map(&coordinate)
+                .filter(|value| value.is_finite())
+        };
+        let (low, high) =
+            (values().reduce(f64::min).unwrap_or(0.0), values().reduce(f64::max).unwrap_or(0.0));
+        (low, high.max(low + 1e-6 * (1.0 + low.abs())))
+    }
+
+    fn draw(&self, svg: &mut String) -> Result<(), Box<dyn std::error::Error>> {
+        let area = SVGBackend::with_string(svg, (500, 300)).into_drawing_area();
+        area.fill(&WHITE)?;
+        let ((left, right), (low, high)) = (self.span(|point| point.0), self.span(|point| point.1));
+        let mut builder = ChartBuilder::on(&area);
+        builder.margin(14).x_label_area_size(42).y_label_area_size(62);
+        let mut chart = builder.build_cartesian_2d(left..right, low..high + 0.05 * (high - low))?;
+        let plain = |value: &f64| ((value * 1e6).round() / 1e6 + 0.0).to_string();
+        let mut mesh = chart.configure_mesh();
+        mesh.x_desc(&self.axes[0])
+            .y_desc(&self.axes[1])
+            .x_labels(7)
+            .y_labels(6)
+            .x_label_formatter(&plain)
+            .y_label_formatter(&plain);
+        mesh.label_style(("sans-serif", 15))
+            .max_light_lines(0)
+            .bold_line_style(BLACK.mix(0.07))
+            .axis_style(BLACK.mix(0.5))
+            .draw()?;
+        for (series, &colour) in self.series.iter().zip(COLOURS.iter().cycle()) {
+            let points = series.points.iter().copied();
+            let drawn = if series.filled {
+                chart.draw_series(AreaSeries::new(points, 0.0, colour.mix(0.35)).border_style(colour))?
+            } else {
+                chart.draw_series(LineSeries::new(points, colour.stroke_width(2)))?
+            };
+            if !series.label.is_empty() {
+                drawn
+                    .label(series.label)
+                    .legend(move |(x, y)| PathElement::new([(x, y), (x + 18, y)], colour.stroke_width(2)));
+            }
+        }
+        if self.series.iter().any(|series| !series.label.is_empty()) {
+            chart
+                .configure_series_labels()
+                .position(SeriesLabelPosition::UpperRight)
+                .background_style(WHITE.mix(0.85))
+                .label_font(("sans-serif", 15))
+                .draw()?;
+        }
+        Ok(area.present()?)
+    }
+}

@@ -1,0 +1,12 @@
+//! Figures, and self-contained HTML pages made of them.
+
+mod chart;
+mod gallery;
+mod model;
+mod page;
+mod picture;
+
+pub use chart::{Chart, Series};
+pub use model::{model_report, summary_facts};
+pub use page::{Cell, Page, Panel, Section};
+pub use picture::{Contrast, Picture};

@@ -1,0 +1,219 @@
+"""What every estimator does. The classes in `_estimators` add only their options."""
+
+import html
+import json
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, TypeVar, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from barlow import _inputs, _native
+from barlow._inputs import Floats, Input, Path, RandomState
+
+Self = TypeVar("Self", bound="Estimator")
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """The posterior over the hidden units' outputs.
+
+    Each list has one `(rows, units)` array for each hidden layer, from the data upwards.
+
+    Attributes
+    ----------
+    mean, sd : list of ndarray
+        The mean and standard deviation.
+    active : list of ndarray
+        The probability that the output is above zero.
+    ess : list of ndarray
+        The effective sample size: how many independent draws the mean is worth.
+    r_hat : list of ndarray
+        Split R-hat, which is near 1 where the chains agree.
+    draws : list of ndarray, or None
+        With `keep_draws`, arrays of shape `(n_draws, rows, units)`. Draw `i` is from chain `i % 4`.
+    """
+
+    mean: list[Floats]
+    sd: list[Floats]
+    active: list[Floats]
+    ess: list[Floats]
+    r_hat: list[Floats]
+    draws: list[NDArray[np.float32]] | None
+
+
+class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """A generative model. Rows are observations, and NaN means missing.
+
+    `X` is a table, or grey images as a list or a 3-D array. A model with `patch` learns from
+    patches at every position, and its other methods cut images into tiles, row by row.
+    """
+
+    _kind: ClassVar[str]
+    random_state: RandomState
+    n_jobs: int | None
+    verbose: bool
+
+    def fit(self: Self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from `X` until there is no more to gain. `y` is ignored."""
+        header = self._begin(X, sample_weight, first_batch=False)
+        if header["fit"]["stop"] == "pass_limit":
+            message = "learning had not converged; a larger max_iter lets it go on"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def partial_fit(self: Self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from one batch. The first batch fixes the options and the preprocessing."""
+        if self.__sklearn_is_fitted__():
+            self._adopt(self._model.continued(self._input(X, sample_weight), self._control()))
+        else:
+            self._begin(X, sample_weight, first_batch=True)
+        return self
+
+    def transform(self, X: ArrayLike) -> Floats:
+        """The posterior mean output of each unit in the lowest hidden layer."""
+        data = self._input(X)
+        return _like(data, self._model.transform(data, self._control()))
+
+    def inverse_transform(self, X: ArrayLike) -> Floats:
+        """The data that the codes `X` stand for, in its own units."""
+        check_is_fitted(self)
+        return self._model.inverse_transform(_inputs.matrix(X).astype(np.float64, copy=False))
+
+    def infer(self, X: ArrayLike, n_draws: int = 100, *, thin: int | None = None, warmup: int | None = None, keep_draws: bool = False) -> Posterior:
+        """The posterior over every hidden unit, for each row.
+
+        Four chains share the `n_draws`. Each makes `warmup` Gibbs sweeps (60 by default) before its
+        first draw, and `thin` (4) from one draw to the next.
+        """
+        data = self._input(X)
+        options = _given(n_draws=n_draws, thin=thin, warmup=warmup, keep_draws=keep_draws)
+        layers = self._model.infer(data, options, self._control())
+        summaries: dict[str, Any] = {name: [layer[name] for layer in layers] for name in layers[0]}
+        return Posterior(**summaries if keep_draws else {**summaries, "draws": None})
+
+    @overload
+    def impute(self, X: ArrayLike, return_std: Literal[False] = False, *, n_draws: int = 100) -> Floats: ...
+    @overload
+    def impute(self, X: ArrayLike, return_std: Literal[True], *, n_draws: int = 100) -> tuple[Floats, Floats]: ...
+    def impute(self, X: ArrayLike, return_std: bool = False, *, n_draws: int = 100) -> Floats | tuple[Floats, Floats]:
+        """`X` with each NaN replaced by its posterior mean, and optionally the standard deviations."""
+        data = self._input(X)
+        values, sd = self._model.impute(data, _given(n_draws=n_draws), self._control())
+        return (_like(data, values), _like(data, sd)) if return_std else _like(data, values)
+
+    def sample(self, n: int = 1) -> tuple[Floats, Sequence[Floats]]:
+        """`n` new rows, and the outputs of each hidden layer that caused them."""
+        check_is_fitted(self)
+        return self._model.sample(_inputs.whole("n", n), self._control(fresh=True))
+
+    def save(self, path: Path) -> None:
+        """Write the model file, which `barlow.load` and the command line read."""
+        check_is_fitted(self)
+        self._model.save(path)
+
+    def report(self, path: Path, X: ArrayLike | None = None) -> None:
+        """Write a self-contained HTML report. With `X`, it shows how the model explains those rows."""
+        check_is_fitted(self)
+        self._model.report(path, None if X is None else self._input(X), self._control())
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        bundle: dict[str, str] = super()._repr_mimebundle_(**kwargs)
+        if self.__sklearn_is_fitted__():
+            page = html.escape(self._model.report(None, None, self._control()))
+            style = "width:100%;height:640px;border:0"
+            bundle["text/html"] = f'<iframe sandbox style="{style}" srcdoc="{page}"></iframe>'
+        return bundle
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _control(self, fresh: bool = False) -> tuple[int, int | None, bool]:
+        """Unless `fresh`, the seed is the fit's, so that a row always gets the same answer."""
+        seed = _inputs.seed(self.random_state) if fresh else self._seed
+        return seed, _inputs.threads(self.n_jobs), bool(self.verbose)
+
+    def _options(self) -> str:
+        options = self.get_params()
+        for name in ("random_state", "n_jobs", "verbose"):
+            del options[name]
+        return _inputs.encode(options)
+
+    def _input(self, X: Any, sample_weight: Any = None, reset: bool = False) -> Input:
+        if not reset:
+            check_is_fitted(self)
+        weights = _inputs.weights(sample_weight)
+        if _inputs.are_images(X):
+            return Input([_inputs.matrix(image) for image in X], True, None, weights)
+        if getattr(self, "patch", None) is not None:
+            return Input([_inputs.matrix(X)], False, None, weights)
+        # A refit that fails must leave the fitted attributes as they were.
+        judge = type(self)() if reset else self
+        table = validate_data(judge, _inputs.unmasked(X), reset=reset, **_inputs.ARRAY_RULES)
+        names = list(judge.feature_names_in_) if hasattr(judge, "feature_names_in_") else None
+        return Input([_inputs.borrowable(table)], False, names, weights)
+
+    def _begin(self, X: Any, sample_weight: Any, first_batch: bool) -> Mapping[str, Any]:
+        data, control = self._input(X, sample_weight, reset=True), self._control(fresh=True)
+        header = self._adopt(_native.Model.fit(self._kind, self._options(), data, control, first_batch))
+        for notice in header["fit"]["notices"]:
+            warnings.warn(notice, stacklevel=3)
+        return header
+
+    def _adopt(self, model: _native.Model) -> Mapping[str, Any]:
+        """Take on a fitted model, and return its header."""
+        header: dict[str, Any] = json.loads(model.header())
+        fit = header["fit"] or {"seed": 0, "history": [], "stop": None}
+        self._model = model
+        self._seed: int = fit["seed"]
+        self.history_ = np.array(fit["history"])
+        self.n_iter_ = len(fit["history"])
+        self.converged_ = fit["stop"] == "converged"
+        self.n_features_in_ = header["preprocessing"]["columns"]
+        vars(self).pop("feature_names_in_", None)
+        if names := header["preprocessing"]["column_names"]:
+            self.feature_names_in_ = np.array(names, dtype=object)
+        self._publish(model.parameters())
+        return header
+
+    def _publish(self, parameters: Mapping[str, Floats]) -> None:
+        """Set the fitted attributes. Each family of models has its own."""
+        self.components_ = parameters["weights.0"]
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    @classmethod
+    def _around(cls: type[Self], model: _native.Model) -> Self:
+        """An estimator with the options of a fitted model."""
+        header = json.loads(model.header())
+        options = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in header["options"].items()
+            if value is not None
+        }
+        estimator = cls(**options, random_state=header["fit"]["seed"] if header["fit"] else None)
+        estimator._adopt(model)
+        return estimator
+
+
+def _given(**options: object) -> str:
+    return _inputs.encode({name: value for name, value in options.items() if value is not None})
+
+
+def _like(data: Input, result: Floats) -> Floats:
+    """Single precision in, single precision out."""
+    return result.astype(np.result_type(*{array.dtype for array in data.arrays}), copy=False)

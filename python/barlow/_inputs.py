@@ -1,0 +1,100 @@
+"""Python's values, in the forms that the native module takes."""
+
+import json
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_array, check_random_state
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Path: TypeAlias = str | os.PathLike[str]
+RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+
+# Infinities are left for the native module, which says where they are.
+ARRAY_RULES: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
+
+
+@dataclass(frozen=True)
+class Input:
+    """One table, or several images."""
+
+    arrays: list[Floats]
+    are_images: bool
+    names: list[str] | None = None
+    weights: list[float] | None = None
+
+
+def are_images(X: Any) -> bool:
+    """Whether `X` is a stack or a list of 2-D images."""
+    if isinstance(X, list | tuple):
+        return len(X) > 0 and np.ndim(X[0]) == 2
+    return getattr(X, "ndim", None) == 3
+
+
+def unmasked(X: Any) -> Any:
+    """`X`, with the masked values of a masked array as NaN."""
+    return X.astype(np.float64).filled(np.nan) if isinstance(X, np.ma.MaskedArray) else X
+
+
+def borrowable(array: Floats) -> Floats:
+    """The array itself, unless it is misaligned in memory, as a field of a record can be."""
+    return np.require(array, requirements="A")
+
+
+def matrix(X: Any) -> Floats:
+    """A 2-D array of floats."""
+    return borrowable(check_array(unmasked(X), **ARRAY_RULES))
+
+
+def weights(sample_weight: Any) -> list[float] | None:
+    """One weight for each row."""
+    if sample_weight is None:
+        return None
+    array = np.asarray(sample_weight, dtype=np.float64)
+    if array.ndim != 1:
+        raise ValueError(f"sample_weight must have one axis, not shape {array.shape}")
+    return list(array.tolist())
+
+
+def encode(options: Mapping[str, Any]) -> str:
+    """Options as JSON. What JSON cannot hold goes as text, to be refused by name."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.generic | np.ndarray):
+            value = value.tolist()
+        if isinstance(value, Sequence) and not isinstance(value, str):
+            return [plain(item) for item in value]
+        return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+    return json.dumps({name: plain(value) for name, value in options.items()}, default=repr)
+
+
+def whole(name: str, value: Any) -> int:
+    """A count or a seed."""
+    if not isinstance(value, Integral) or not 0 <= int(value) < 2**64:
+        raise ValueError(f"{name} must be a whole number from 0 to 2**64 - 1, not {value!r}")
+    return int(value)
+
+
+def seed(random_state: RandomState) -> int:
+    """An integer is the seed itself, as on the command line; anything else supplies one."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**32))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int(check_random_state(random_state).randint(2**32, dtype=np.int64))
+    return whole("random_state", random_state)
+
+
+def threads(n_jobs: int | None) -> int | None:
+    """Negative numbers count back from all cores, as in joblib."""
+    if n_jobs is None:
+        return None
+    if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
+    return int(n_jobs) if n_jobs > 0 else max(1, (os.cpu_count() or 1) + 1 + int(n_jobs))
