@@ -11,8 +11,18 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 
 SHARED = [
-    ("random_state", "RandomState", None, "The seed. The same seed gives the same bits on any number of threads."),
-    ("n_jobs", "int | None", None, "Threads. None means OMP_NUM_THREADS if that is set, and otherwise every core."),
+    (
+        "random_state",
+        "RandomState",
+        None,
+        "The seed. The same seed gives the same bits on any number of threads.",
+    ),
+    (
+        "n_jobs",
+        "int | None",
+        None,
+        "Threads. None means OMP_NUM_THREADS if that is set, and otherwise every core.",
+    ),
     ("verbose", "bool", False, "Show a progress bar on a terminal."),
 ]
 
@@ -21,7 +31,9 @@ def described():
     """Loads the native module alone, since the package needs the file that is being written."""
     package = importlib.util.find_spec("barlow").submodule_search_locations
     spec = importlib.machinery.PathFinder.find_spec("barlow._native", package)
-    return json.loads(importlib.util.module_from_spec(spec).describe())
+    native = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(native)
+    return json.loads(native.describe())
 
 
 def parameter(option):
@@ -43,11 +55,13 @@ def estimator(model):
         f"    {option} : default={default!r}\n{textwrap.fill(text, 96, **indent)}"
         for option, _, default, text in parameters
     )
-    signature = "".join(f"{option}: {kind} = {default!r}," for option, kind, default, _ in parameters)
+    signature = "".join(
+        f"{option}: {kind} = {default!r}," for option, kind, default, _ in parameters
+    )
     body = "".join(f"        self.{option} = {option}\n" for option, *_ in parameters)
     return (
         f'class {name}({name}Base):\n    """{model["summary"]}\n\n'
-        f'    Parameters\n    ----------\n{docs}\n\n    See Also\n    --------\n'
+        f"    Parameters\n    ----------\n{docs}\n\n    See Also\n    --------\n"
         f'    {name}Base : The fitted attributes.\n    """\n\n'
         f'    _kind = "{model["name"]}"\n\n'
         f"    def __init__(self, *, {signature}) -> None:\n{body}\n"
@@ -56,7 +70,10 @@ def estimator(model):
 
 def estimators(models):
     """The source of `_estimators.py`."""
-    bases = "".join(f"from barlow._{model['name'].split('-')[0]} import {model['class']}Base\n" for model in models)
+    bases = "".join(
+        f"from barlow._{model['name'].split('-')[0]} import {model['class']}Base\n"
+        for model in models
+    )
     classes = ", ".join(f'"{model["name"]}": {model["class"]}' for model in models)
     source = (
         '"""The estimators. `scripts/generate.py` writes this file from the options in Rust."""\n\n'
@@ -66,7 +83,9 @@ def estimators(models):
         f"CLASSES: dict[str, type[Estimator]] = {{{classes}}}\n"
     )
     command = [sys.executable, "-m", "ruff", "format", "-"]
-    return subprocess.run(command, input=source, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        command, input=source, cwd=ROOT, capture_output=True, text=True, check=True
+    ).stdout
 
 
 def table(options):
@@ -81,7 +100,10 @@ def table(options):
 def generated():
     """The text of each generated file."""
     description = described()
-    sections = [f"## `{model['class']}` (`{model['name']}`)\n\n{table(model['options'])}\n" for model in description["models"]]
+    sections = [
+        f"## `{model['class']}` (`{model['name']}`)\n\n{table(model['options'])}\n"
+        for model in description["models"]
+    ]
     page = [
         "# Options\n",
         "Names are the same in Rust and Python. On the command line, `max_iter` is `--max-iter` and\n"

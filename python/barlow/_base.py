@@ -59,7 +59,9 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     n_jobs: int | None
     verbose: bool
 
-    def fit(self: Self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self: Self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Learn from `X` until there is no more to gain. `y` is ignored."""
         header = self._begin(X, sample_weight, first_batch=False)
         if header["fit"]["stop"] == "pass_limit":
@@ -67,7 +69,9 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
-    def partial_fit(self: Self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+    def partial_fit(
+        self: Self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Learn from one batch. The first batch fixes the options and the preprocessing."""
         if self.__sklearn_is_fitted__():
             self._adopt(self._model.continued(self._input(X, sample_weight), self._control()))
@@ -85,7 +89,15 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         check_is_fitted(self)
         return self._model.inverse_transform(_inputs.matrix(X).astype(np.float64, copy=False))
 
-    def infer(self, X: ArrayLike, n_draws: int = 100, *, thin: int | None = None, warmup: int | None = None, keep_draws: bool = False) -> Posterior:
+    def infer(
+        self,
+        X: ArrayLike,
+        n_draws: int = 100,
+        *,
+        thin: int | None = None,
+        warmup: int | None = None,
+        keep_draws: bool = False,
+    ) -> Posterior:
         """The posterior over every hidden unit, for each row.
 
         Four chains share the `n_draws`. Each makes `warmup` Gibbs sweeps (60 by default) before its
@@ -98,10 +110,16 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return Posterior(**summaries if keep_draws else {**summaries, "draws": None})
 
     @overload
-    def impute(self, X: ArrayLike, return_std: Literal[False] = False, *, n_draws: int = 100) -> Floats: ...
+    def impute(
+        self, X: ArrayLike, return_std: Literal[False] = False, *, n_draws: int = 100
+    ) -> Floats: ...
     @overload
-    def impute(self, X: ArrayLike, return_std: Literal[True], *, n_draws: int = 100) -> tuple[Floats, Floats]: ...
-    def impute(self, X: ArrayLike, return_std: bool = False, *, n_draws: int = 100) -> Floats | tuple[Floats, Floats]:
+    def impute(
+        self, X: ArrayLike, return_std: Literal[True], *, n_draws: int = 100
+    ) -> tuple[Floats, Floats]: ...
+    def impute(
+        self, X: ArrayLike, return_std: bool = False, *, n_draws: int = 100
+    ) -> Floats | tuple[Floats, Floats]:
         """`X` with each NaN replaced by its posterior mean, and optionally the standard deviations."""
         data = self._input(X)
         values, sd = self._model.impute(data, _given(n_draws=n_draws), self._control())
@@ -167,7 +185,9 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _begin(self, X: Any, sample_weight: Any, first_batch: bool) -> Mapping[str, Any]:
         data, control = self._input(X, sample_weight, reset=True), self._control(fresh=True)
-        header = self._adopt(_native.Model.fit(self._kind, self._options(), data, control, first_batch))
+        header = self._adopt(
+            _native.Model.fit(self._kind, self._options(), data, control, first_batch)
+        )
         for notice in header["fit"]["notices"]:
             warnings.warn(notice, stacklevel=3)
         return header

@@ -15,7 +15,9 @@ def load(path: Path) -> Estimator:
     return CLASSES[json.loads(model.header())["model"]]._around(model)
 
 
-def read(path: Path, *, columns: Sequence[str | int] | None = None, header: bool | None = None) -> Floats:
+def read(
+    path: Path, *, columns: Sequence[str | int] | None = None, header: bool | None = None
+) -> Floats:
     """A .npy, CSV or image file as an array of its stored values. Colour becomes grey.
 
     For a CSV file, `columns` picks columns by name or counting from 1, and `header` says whether

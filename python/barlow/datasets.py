@@ -9,7 +9,14 @@ from barlow._inputs import Floats, RandomState
 __all__ = ["bars", "photographs", "stereo"]
 
 
-def bars(n: int = 1000, *, size: int = 6, probability: float = 0.3, noise: float = 0.1, random_state: RandomState = None) -> tuple[Floats, NDArray[np.bool_]]:
+def bars(
+    n: int = 1000,
+    *,
+    size: int = 6,
+    probability: float = 0.3,
+    noise: float = 0.1,
+    random_state: RandomState = None,
+) -> tuple[Floats, NDArray[np.bool_]]:
     """The noisy bars of Hinton and Ghahramani (1997).
 
     Each image has only vertical or only horizontal bars, each present with `probability`.
@@ -19,7 +26,14 @@ def bars(n: int = 1000, *, size: int = 6, probability: float = 0.3, noise: float
     return _native.bars(options, _inputs.whole("n", n), _inputs.seed(random_state))
 
 
-def stereo(n: int = 1000, *, size: int = 18, probability: float = 0.15, noise: float = 0.1, random_state: RandomState = None) -> tuple[Floats, NDArray[np.bool_]]:
+def stereo(
+    n: int = 1000,
+    *,
+    size: int = 18,
+    probability: float = 0.15,
+    noise: float = 0.1,
+    random_state: RandomState = None,
+) -> tuple[Floats, NDArray[np.bool_]]:
     """The stereo pairs of Hinton and Ghahramani (1997): blurred dots on a ring, seen by two eyes.
 
     Returns `n` rows of the left eye's `size` pixels and then the right eye's, and whether the right
