@@ -106,8 +106,8 @@ def generated():
     ]
     page = [
         "# Options\n",
-        "Names are the same in Rust and Python. On the command line, `max_iter` is `--max-iter` and\n"
-        "lists have commas: `--hidden 144,16`. `scripts/generate.py` writes this page.\n",
+        "Names are the same in Rust and Python. On the command line, `max_iter` is `--max-iter`\n"
+        "and lists have commas: `--hidden 144,16`. `scripts/generate.py` writes this page.\n",
         *sections,
         f"## `infer`\n\n{table(description['infer'])}\n",
     ]

@@ -1,9 +1,26 @@
 """Learn the hidden causes of data with generative models."""
 
-from barlow import datasets
-from barlow._base import Posterior
-from barlow._estimators import RectifiedGaussianNet
-from barlow._files import load, read
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from barlow._native import VERSION as __version__
 
 __all__ = ["Posterior", "RectifiedGaussianNet", "__version__", "datasets", "load", "read"]
+
+if TYPE_CHECKING:
+    from barlow import datasets
+    from barlow._base import Posterior
+    from barlow._estimators import RectifiedGaussianNet
+    from barlow._files import load, read
+else:
+    # Importing scikit-learn takes a second, which the `barlow` command need not wait for.
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module 'barlow' has no attribute {name!r}")
+        if name == "datasets":
+            return importlib.import_module("barlow.datasets")
+        home = {"Posterior": "_base", "load": "_files", "read": "_files"}.get(name, "_estimators")
+        return getattr(importlib.import_module(f"barlow.{home}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

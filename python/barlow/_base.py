@@ -120,7 +120,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def impute(
         self, X: ArrayLike, return_std: bool = False, *, n_draws: int = 100
     ) -> Floats | tuple[Floats, Floats]:
-        """`X` with each NaN replaced by its posterior mean, and optionally the standard deviations."""
+        """`X` with each NaN replaced by its posterior mean; optionally, standard deviations too."""
         data = self._input(X)
         values, sd = self._model.impute(data, _given(n_draws=n_draws), self._control())
         return (_like(data, values), _like(data, sd)) if return_std else _like(data, values)
@@ -136,7 +136,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self._model.save(path)
 
     def report(self, path: Path, X: ArrayLike | None = None) -> None:
-        """Write a self-contained HTML report. With `X`, it shows how the model explains those rows."""
+        """Write a self-contained HTML report. With `X`, it shows how those rows are explained."""
         check_is_fitted(self)
         self._model.report(path, None if X is None else self._input(X), self._control())
 
@@ -202,9 +202,10 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.n_iter_ = len(fit["history"])
         self.converged_ = fit["stop"] == "converged"
         self.n_features_in_ = header["preprocessing"]["columns"]
-        vars(self).pop("feature_names_in_", None)
         if names := header["preprocessing"]["column_names"]:
             self.feature_names_in_ = np.array(names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         self._publish(model.parameters())
         return header
 

@@ -39,7 +39,7 @@ def are_images(X: Any) -> bool:
 
 def unmasked(X: Any) -> Any:
     """`X`, with the masked values of a masked array as NaN."""
-    return X.astype(np.float64).filled(np.nan) if isinstance(X, np.ma.MaskedArray) else X
+    return np.where(X.mask, np.nan, X.data) if isinstance(X, np.ma.MaskedArray) else X
 
 
 def borrowable(array: Floats) -> Floats:

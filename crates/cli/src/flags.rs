@@ -1,7 +1,7 @@
 //! Flags made from declared options. The library checks their values.
 
 use barlow::model::options::{Domain, Field, Settings, spell};
-use clap::{Arg, ArgMatches};
+use clap::{Arg, ArgAction, ArgMatches};
 use serde_json::Value;
 
 pub(crate) fn flag(name: &str) -> String {
@@ -16,7 +16,7 @@ pub(crate) fn argument(field: &Field) -> Arg {
     }
     let argument = Arg::new(&field.name).long(flag(&field.name));
     let name = match item {
-        Domain::Flag => return argument.help(help).num_args(0).default_missing_value("true"),
+        Domain::Flag => return argument.help(help).action(ArgAction::Set).num_args(0).default_missing_value("true"),
         Domain::Choice(_) => "WORD",
         Domain::Number(..) => "X",
         _ => "N",

@@ -31,6 +31,14 @@ fn filled(record: &StringRecord) -> usize {
     record.iter().filter(|cell| !cell.is_empty()).count()
 }
 
+/// The text with tabs between its cells, if it has numbers apart by spaces, as NumPy and MATLAB write.
+fn with_tabs_for_spaces(text: &str) -> Option<String> {
+    let last = text.lines().rfind(|line| !line.trim().is_empty())?.trim();
+    let spaced = last.contains(' ') && !last.contains('\t') && last.split_whitespace().all(|cell| cell.parse::<f64>().is_ok());
+    let tabbed = |line: &str| if line.starts_with('#') { line.into() } else { line.split_whitespace().collect::<Vec<_>>().join("\t") };
+    spaced.then(|| text.lines().map(tabbed).collect::<Vec<_>>().join("\n"))
+}
+
 fn line(record: &StringRecord) -> u64 {
     record.position().map_or(0, csv::Position::line)
 }
@@ -82,10 +90,12 @@ pub(crate) fn parse(bytes: &[u8], options: &ReadOptions) -> Parsed<Input> {
     if malformed || text.contains('\0') {
         return Err("it is not UTF-8 text, or UTF-16 with a byte-order mark; save it as CSV UTF-8".into());
     }
+    let text = with_tabs_for_spaces(&text).map_or(text, Into::into);
     let dialect = Dialect::of(&text);
+    let single_column = records(&text, dialect.delimiter).take(PREVIEW).flatten().all(|record| record.len() == 1);
     let lines = || {
         records(&text, dialect.delimiter)
-            .filter(|record| record.as_ref().map_or(true, |record| filled(record) > 0))
+            .filter(|record| record.as_ref().map_or(true, |record| single_column || filled(record) > 0))
     };
     let preview = lines().take(PREVIEW).collect::<Parsed<Vec<_>>>()?;
     let is_title = |record: &&StringRecord| {
@@ -93,7 +103,7 @@ pub(crate) fn parse(bytes: &[u8], options: &ReadOptions) -> Parsed<Input> {
     };
     let titles = preview.iter().take_while(is_title).count();
     // In a table of one column, the lone word is its name.
-    let titles = if preview.iter().skip(titles).all(|record| record.len() == 1) {
+    let titles = if single_column {
         titles.saturating_sub(1)
     } else {
         titles
@@ -144,13 +154,14 @@ fn looks_like_header(first: &StringRecord, second: Option<&StringRecord>, dialec
             .zip(start..)
             .all(|(cell, place)| cell == place.to_string())
     };
-    if filled(first) > 1 && (counts_from(0) || counts_from(1)) {
-        return Err(format!(
-            "line {} counts up, so it could be column names or data; say which with --header true or --header false",
-            line(first)
-        ));
+    let has_more_words = dialect.words(first) > second.map_or(0, |second| dialect.words(second));
+    let numbers = first.iter().filter(|cell| dialect.number(cell).is_some_and(f64::is_finite)).count();
+    let counts_up = filled(first) > 1 && (counts_from(0) || counts_from(1));
+    if counts_up || (has_more_words && numbers > dialect.words(first)) {
+        let line = line(first);
+        return Err(format!("line {line} could be column names or data; say which with --header true or --header false"));
     }
-    Ok(dialect.words(first) > second.map_or(0, |second| dialect.words(second)))
+    Ok(has_more_words)
 }
 
 fn header_names(header: &StringRecord, body: &[StringRecord]) -> Parsed<Vec<String>> {

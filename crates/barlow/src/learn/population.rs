@@ -19,7 +19,8 @@ impl<'a> Population<'a> {
         if rows.is_weighted() {
             let members: Vec<usize> = (0..rows.len()).filter(|&row| rows.weight(row) > 0.0).collect();
             let count = members.len() as f64;
-            population.mean_weight = members.iter().map(|&row| rows.weight(row) / count).sum();
+            let largest = members.iter().map(|&row| rows.weight(row)).fold(0.0, f64::max);
+            population.mean_weight = members.iter().map(|&row| rows.weight(row) / largest).sum::<f64>() / count * largest;
             population.effective_len =
                 count * count / members.iter().map(|&row| population.weight(row).powi(2)).sum::<f64>();
             population.members = Some(members);

@@ -33,6 +33,8 @@ mod moments;
 mod net;
 mod options;
 mod sampler;
+#[cfg(test)]
+mod tests;
 mod visit;
 
 use ndarray::{Array2, ArrayView2};
