@@ -1,5 +1,7 @@
 """What the learners find, on ordinary data and on awkward data."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -164,3 +166,41 @@ def test_images_are_cut_into_tiles_row_by_row():
     tiles = images[:, :6, :9].reshape(2, 2, 3, 3, 3).swapaxes(2, 3).reshape(12, 9)
     assert_array_equal(net.impute(images), tiles)
     assert_array_equal(net.transform(images[0]), net.transform(tiles[:6]))
+
+
+def test_one_row_batches_do_not_wear_a_fitted_net_down(net, bars):
+    continued = copy.deepcopy(net)
+    for row in bars[:100]:
+        continued.partial_fit([row])
+    for before, after in zip(net.weights_, continued.weights_, strict=True):
+        assert np.linalg.norm(after) == pytest.approx(np.linalg.norm(before), rel=0.1)
+
+
+def test_large_data_is_not_cut_down_to_its_first_pool():
+    X = barlow.datasets.bars(200_000, random_state=0)[0]
+    noise = np.sqrt(RectifiedGaussianNet(random_state=0).fit(X).variances_[0])
+    # 2000 rows would leave the columns' estimates about 2% apart.
+    assert noise.std() < 0.01 * noise.mean()
+
+
+@pytest.mark.parametrize("learning", ["em", "delta"])
+def test_one_very_heavy_row_does_not_break_learning(bars, learning):
+    net = RectifiedGaussianNet(learning=learning, random_state=0)
+    assert bars_found(net.fit(bars, sample_weight=[100] + [1] * 999).components_) >= 11
+
+
+def test_whitening_is_not_fooled_by_missing_values():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 1)) + 0.1 * rng.normal(size=(3000, 6))
+    X[rng.random(X.shape) < 0.3] = np.nan
+    net = RectifiedGaussianNet(hidden=1, units="linear", whiten=True, whiten_dims=1, random_state=0).fit(X)
+    assert np.diff(net.sample(20_000)[0]).std() == pytest.approx(0.1 * np.sqrt(2), rel=0.1)
+
+
+def test_noise_too_small_to_sample_with_is_not_passed_over(bars):
+    with pytest.warns(UserWarning, match="too wide for the given noise"):
+        RectifiedGaussianNet(noise=1e-6, hidden=2, random_state=0).fit(bars)
+    exact = RectifiedGaussianNet.from_parameters([[[1, 1]]], [[0, 0], [0]], [[1e-9, 1e-9], [1]])
+    assert exact.transform([[2, np.nan]]) == pytest.approx(2, abs=1e-3)
+    with pytest.raises(RuntimeError, match="noise is too small"):
+        exact.transform([[np.nan, np.nan]])

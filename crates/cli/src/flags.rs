@@ -16,7 +16,9 @@ pub(crate) fn argument(field: &Field) -> Arg {
     }
     let argument = Arg::new(&field.name).long(flag(&field.name));
     let name = match item {
-        Domain::Flag => return argument.help(help).action(ArgAction::Set).num_args(0).default_missing_value("true"),
+        Domain::Flag => {
+            return argument.help(help).action(ArgAction::Set).num_args(0).default_missing_value("true");
+        }
         Domain::Choice(_) => "WORD",
         Domain::Number(..) => "X",
         _ => "N",

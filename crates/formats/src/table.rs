@@ -34,8 +34,16 @@ fn filled(record: &StringRecord) -> usize {
 /// The text with tabs between its cells, if it has numbers apart by spaces, as NumPy and MATLAB write.
 fn with_tabs_for_spaces(text: &str) -> Option<String> {
     let last = text.lines().rfind(|line| !line.trim().is_empty())?.trim();
-    let spaced = last.contains(' ') && !last.contains('\t') && last.split_whitespace().all(|cell| cell.parse::<f64>().is_ok());
-    let tabbed = |line: &str| if line.starts_with('#') { line.into() } else { line.split_whitespace().collect::<Vec<_>>().join("\t") };
+    let spaced = last.contains(' ')
+        && !last.contains('\t')
+        && last.split_whitespace().all(|cell| cell.parse::<f64>().is_ok());
+    let tabbed = |line: &str| {
+        if line.starts_with('#') {
+            line.into()
+        } else {
+            line.split_whitespace().collect::<Vec<_>>().join("\t")
+        }
+    };
     spaced.then(|| text.lines().map(tabbed).collect::<Vec<_>>().join("\n"))
 }
 
@@ -92,7 +100,8 @@ pub(crate) fn parse(bytes: &[u8], options: &ReadOptions) -> Parsed<Input> {
     }
     let text = with_tabs_for_spaces(&text).map_or(text, Into::into);
     let dialect = Dialect::of(&text);
-    let single_column = records(&text, dialect.delimiter).take(PREVIEW).flatten().all(|record| record.len() == 1);
+    let single_column =
+        records(&text, dialect.delimiter).take(PREVIEW).flatten().all(|record| record.len() == 1);
     let lines = || {
         records(&text, dialect.delimiter)
             .filter(|record| record.as_ref().map_or(true, |record| single_column || filled(record) > 0))
@@ -103,11 +112,7 @@ pub(crate) fn parse(bytes: &[u8], options: &ReadOptions) -> Parsed<Input> {
     };
     let titles = preview.iter().take_while(is_title).count();
     // In a table of one column, the lone word is its name.
-    let titles = if single_column {
-        titles.saturating_sub(1)
-    } else {
-        titles
-    };
+    let titles = if single_column { titles.saturating_sub(1) } else { titles };
     let first = preview.get(titles).ok_or("it has no rows")?;
 
     let mut notes = Vec::new();
@@ -159,7 +164,9 @@ fn looks_like_header(first: &StringRecord, second: Option<&StringRecord>, dialec
     let counts_up = filled(first) > 1 && (counts_from(0) || counts_from(1));
     if counts_up || (has_more_words && numbers > dialect.words(first)) {
         let line = line(first);
-        return Err(format!("line {line} could be column names or data; say which with --header true or --header false"));
+        return Err(format!(
+            "line {line} could be column names or data; say which with --header true or --header false"
+        ));
     }
     Ok(has_more_words)
 }

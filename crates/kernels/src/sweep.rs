@@ -52,6 +52,15 @@ impl Couplings {
         self.curvature.iter().zip(&self.sd).map(|(a, sd)| a * sd * sd).fold(0.0, f32::max)
     }
 
+    /// Whether single precision leaves enough of `M - V'V`, for a `V` with a column for each unit.
+    pub fn can_subtract(&self, missing: ArrayView2<f64>) -> bool {
+        let units = missing.columns().into_iter().zip(self.curvature.iter().zip(&self.inverse_sd));
+        units.into_iter().all(|(column, (a, inverse_sd))| {
+            let left = (a - column.dot(&column) as f32).max(0.0) + inverse_sd * inverse_sd;
+            a * f32::EPSILON < 0.1 * left
+        })
+    }
+
     /// The standard deviation of each unit's own noise.
     pub fn sd(&self) -> &[f32] {
         &self.sd

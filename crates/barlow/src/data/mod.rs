@@ -150,7 +150,8 @@ impl<'a> Data<'a> {
         Ok(data)
     }
 
-    /// Gives each row, or each image, a weight in learning. Weight 3 counts as three copies.
+    /// Gives each row, or each image, a weight in learning. Only their ratios count: weight 3
+    /// beside weight 1 pulls as three copies would, and weight 0 leaves a row out.
     pub fn weighted(mut self, weights: Vec<f64>) -> Result<Self> {
         let count = match &self.values {
             Values::Table(table) => table.dim().0,

@@ -46,12 +46,14 @@ pub(crate) struct Pool<'a, S> {
 impl<'a, S: Send> Pool<'a, S> {
     pub fn new(driver: Driver<'a>, plan: Plan, key: Key) -> Self {
         let population = driver.population;
+        // The same for every start, so that their objectives can be compared.
+        let first_rows = driver.run.key("first rows");
         let flows = population.len() > plan.most_rows;
         let indices = if flows {
-            population.draw(plan.most_rows, key.named("first rows"))
+            population.draw(plan.most_rows, first_rows)
         } else {
             let mut all = population.all();
-            all.shuffle(&mut key.named("first rows").rng());
+            all.shuffle(&mut first_rows.rng());
             all.repeat(plan.fewest_rows.div_ceil(all.len()))
         };
         let slot =

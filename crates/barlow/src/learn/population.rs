@@ -4,28 +4,50 @@ use rand::RngExt;
 
 use crate::{Key, data::Rows};
 
+/// A heavier row is split into copies, so that no one draw can swamp a step.
+const HEAVIEST: f64 = 2.0;
+
+fn copies(weight: f64) -> f64 {
+    (weight / HEAVIEST).ceil()
+}
+
 /// The rows of positive weight, with weights scaled to a mean of one.
 pub(crate) struct Population<'a> {
     rows: &'a Rows<'a>,
-    /// `None` where every row takes part.
+    /// With an entry for each copy. `None` where every row takes part once.
     members: Option<Vec<usize>>,
+    distinct: usize,
     mean_weight: f64,
     effective_len: f64,
 }
 
 impl<'a> Population<'a> {
     pub fn new(rows: &'a Rows<'a>) -> Self {
-        let mut population = Self { rows, members: None, mean_weight: 1.0, effective_len: rows.len() as f64 };
-        if rows.is_weighted() {
-            let members: Vec<usize> = (0..rows.len()).filter(|&row| rows.weight(row) > 0.0).collect();
-            let count = members.len() as f64;
-            let largest = members.iter().map(|&row| rows.weight(row)).fold(0.0, f64::max);
-            population.mean_weight = members.iter().map(|&row| rows.weight(row) / largest).sum::<f64>() / count * largest;
-            population.effective_len =
-                count * count / members.iter().map(|&row| population.weight(row).powi(2)).sum::<f64>();
-            population.members = Some(members);
+        if !rows.is_weighted() {
+            return Self {
+                rows,
+                members: None,
+                distinct: rows.len(),
+                mean_weight: 1.0,
+                effective_len: rows.len() as f64,
+            };
         }
-        population
+        let weights = || (0..rows.len()).map(|row| rows.weight(row));
+        let (distinct, largest) =
+            (weights().filter(|&weight| weight > 0.0).count(), weights().fold(0.0, f64::max));
+        let mean_weight = weights().map(|weight| weight / largest).sum::<f64>() / distinct as f64 * largest;
+        let relative = || weights().map(|weight| weight / mean_weight);
+        let members = relative()
+            .enumerate()
+            .flat_map(|(row, weight)| std::iter::repeat_n(row, copies(weight) as usize))
+            .collect();
+        let effective_len = (distinct as f64).powi(2) / relative().map(|weight| weight * weight).sum::<f64>();
+        Self { rows, members: Some(members), distinct, mean_weight, effective_len }
+    }
+
+    /// Rows, counting a split one once.
+    pub fn distinct(&self) -> usize {
+        self.distinct
     }
 
     pub fn rows(&self) -> &'a Rows<'a> {
@@ -41,8 +63,10 @@ impl<'a> Population<'a> {
         self.effective_len
     }
 
+    /// The weight of each copy of a row.
     pub fn weight(&self, row: usize) -> f64 {
-        self.rows.weight(row) / self.mean_weight
+        let whole = self.rows.weight(row) / self.mean_weight;
+        whole / copies(whole)
     }
 
     pub fn all(&self) -> Vec<usize> {

@@ -128,7 +128,11 @@ fn mixing(mut trace: Vec<Lanes>) -> [(f64, f64); Traces::ROWS] {
 
     let biased = covariance(0);
     let within = biased.map(|variance| variance * n / (n - 1.0));
-    let pooled: [f64; Traces::ROWS] = std::array::from_fn(|row| biased[row] + between[row]);
+    // What rounding leaves of a constant is not variation.
+    let varied = |row: usize| {
+        Some(biased[row] + between[row]).filter(|&variance| variance > 1e-10 * grand[row].powi(2))
+    };
+    let pooled: [f64; Traces::ROWS] = std::array::from_fn(|row| varied(row).unwrap_or(0.0));
     let mut time = [-1.0; Traces::ROWS];
     // The latest sum of two neighbouring correlations, and zero once it has died out.
     let mut pair = pooled.map(|variance| if variance > 0.0 { 2.0 } else { 0.0 });

@@ -27,7 +27,7 @@ pub(super) struct Found {
 }
 
 impl Rotation {
-    pub(super) fn find(covariance: ArrayView2<f64>, options: &Preprocessing) -> Result<Found> {
+    pub(super) fn find(covariance: ArrayView2<f64>, rows: usize, options: &Preprocessing) -> Result<Found> {
         let size = covariance.nrows();
         let free = size - usize::from(options.remove_mean);
         let mut axes = if options.remove_mean { mean_last(size) } else { Array2::eye(size) };
@@ -52,6 +52,8 @@ impl Rotation {
             return Err(Error::Data("nothing varies once each row's mean is removed".into()));
         }
         let modelled = options.most_directions().min(rank);
+        // With too few rows, a direction looks empty only because no row has been there yet.
+        let floor = if rank + 1 >= rows { variances[rank - 1] } else { floor };
         let sd = variances.mapv(|variance| variance.max(floor).sqrt());
         let set_aside = (size - modelled) as f64 * 0.5 * (std::f64::consts::TAU.ln() + 1.0);
         let rotation = Self {

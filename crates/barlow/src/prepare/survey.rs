@@ -1,7 +1,7 @@
 //! Learning the preprocessing from the training data.
 
-use barlow_kernels::linalg::gram;
-use ndarray::{Array1, Array2, Axis, Zip};
+use barlow_kernels::linalg::{Cholesky, gram};
+use ndarray::{Array1, Array2, ArrayViewMut1, Zip};
 
 use super::{Layout, Preparation, Preprocessing, Rotation, logged};
 use crate::{
@@ -78,22 +78,45 @@ impl Sample<'_> {
         Ok(all)
     }
 
-    /// The covariance of the standard columns.
-    fn covariance(&self, preparation: &Preparation) -> Result<Array2<f64>> {
+    /// The covariance of the standard columns. Missing values are handled by EM for a Gaussian.
+    fn covariance(&self, preparation: &Preparation, has_gaps: bool) -> Result<Array2<f64>> {
+        const ROUNDS: usize = 10;
         let size = preparation.varying.len();
+        let mut precision = Array2::eye(size);
+        // All rounds but the last need only a rough answer.
+        let few: Vec<usize> =
+            self.indices.iter().copied().step_by(self.indices.len().div_ceil(4096.max(20 * size))).collect();
+        for _ in 0..if has_gaps { ROUNDS } else { 0 } {
+            let steadied =
+                self.expected_covariance(preparation, &few, &precision)? + Array2::<f64>::eye(size) * 1e-7;
+            precision = Cholesky::new(steadied.view()).ok_or_else(singular)?.solve(Array2::eye(size).view());
+        }
+        self.expected_covariance(preparation, &self.indices, &precision)
+    }
+
+    fn expected_covariance(
+        &self,
+        preparation: &Preparation,
+        indices: &[usize],
+        precision: &Array2<f64>,
+    ) -> Result<Array2<f64>> {
+        let size = precision.nrows();
         let (mut sum, mut total) = (Array2::zeros((size, size)), 0.0);
         let work = |block: std::ops::Range<usize>| {
-            let indices = &self.indices[block];
-            let weights: Array1<f64> = indices.iter().map(|&index| self.population.weight(index)).collect();
-            let mut standard = preparation.standardise(self.population.rows(), indices)?;
-            standard.mapv_inplace(|x| if x.is_nan() { 0.0 } else { x });
-            standard *= &weights.sqrt().insert_axis(Axis(1));
-            Ok((gram(standard.t()), weights.sum()))
+            let weights: Array1<f64> =
+                indices[block.clone()].iter().map(|&index| self.population.weight(index)).collect();
+            let mut standard = preparation.standardise(self.population.rows(), &indices[block])?;
+            let mut doubt = Array2::zeros((size, size));
+            for (mut row, &weight) in standard.outer_iter_mut().zip(&weights) {
+                complete(row.view_mut(), precision, weight, &mut doubt)?;
+                row *= weight.sqrt();
+            }
+            Ok((gram(standard.t()) + doubt, weights.sum()))
         };
         // Blocks grow with the matrix, so that those waiting to be added stay smaller than the data.
         self.run.for_blocks(
             "preparing",
-            self.indices.len(),
+            indices.len(),
             BLOCK_ROWS.max(4 * size),
             work,
             |_, (part, weight)| {
@@ -103,6 +126,34 @@ impl Sample<'_> {
         )?;
         Ok(sum / total)
     }
+}
+
+fn singular() -> Error {
+    Error::Failed("the covariance of the incomplete rows could not be estimated".into())
+}
+
+/// Puts their conditional means in place of a row's NaNs, and adds their covariance to `doubt`.
+fn complete(
+    mut row: ArrayViewMut1<f64>,
+    precision: &Array2<f64>,
+    weight: f64,
+    doubt: &mut Array2<f64>,
+) -> Result<()> {
+    let places: Vec<usize> = (0..row.len()).filter(|&place| row[place].is_nan()).collect();
+    if places.is_empty() {
+        return Ok(());
+    }
+    places.iter().for_each(|&place| row[place] = 0.0);
+    let block =
+        Array2::from_shape_fn((places.len(), places.len()), |(i, j)| precision[(places[i], places[j])]);
+    let covariance =
+        Cholesky::new(block.view()).ok_or_else(singular)?.solve(Array2::eye(places.len()).view());
+    let pull: Array1<f64> = places.iter().map(|&place| precision.row(place).dot(&row)).collect();
+    for (&place, covariances) in places.iter().zip(covariance.outer_iter()) {
+        row[place] = -covariances.dot(&pull);
+        places.iter().zip(covariances).for_each(|(&other, value)| doubt[(place, other)] += weight * value);
+    }
+    Ok(())
 }
 
 impl Survey {
@@ -122,7 +173,7 @@ impl Survey {
             data.refuse(|x| x < 0.0, "log needs values that are not negative")?;
         }
         let population = Population::new(&rows);
-        if population.len() < 2 {
+        if population.distinct() < 2 {
             let hint = if rows.picture().is_some() && options.patch.is_none() {
                 "; to learn from an image's patches, give a patch size"
             } else {
@@ -184,13 +235,21 @@ impl Survey {
         let notices = preparation.notice(&constant, "constant, and kept as such").into_iter().collect();
         let mut survey = Self { preparation, notices };
         if options.rotates() {
-            survey.rotate(&sample, options)?;
+            survey.rotate(
+                &sample,
+                raw.weight.iter().any(|&observed| observed < weight * (1.0 - 1e-9)),
+                options,
+            )?;
         }
         Ok(survey)
     }
 
-    fn rotate(&mut self, sample: &Sample, options: &Preprocessing) -> Result<()> {
-        let found = Rotation::find(sample.covariance(&self.preparation)?.view(), options)?;
+    fn rotate(&mut self, sample: &Sample, has_gaps: bool, options: &Preprocessing) -> Result<()> {
+        let found = Rotation::find(
+            sample.covariance(&self.preparation, has_gaps)?.view(),
+            sample.population.distinct(),
+            options,
+        )?;
         if found.empty > 0 {
             self.notices.push(format!(
                 "The data does not vary in {} of its directions; {} are modelled.",

@@ -1,5 +1,5 @@
 //! Stochastic EM. Persistent Gibbs chains give running statistics, and each layer is then a ridge
-//! regression on the one above. Hidden variances stay as they are.
+//! regression on the one above.
 //!
 //! Plain maximum likelihood drives the noise to zero and the upper weights to infinity, where the
 //! chains freeze and the features stay random. The constants below keep it from there.
@@ -34,14 +34,18 @@ const WARM_NOISE: [f64; 2] = [0.35, 0.2];
 /// It binds only where the units could explain anything at all, so that the noise is not identified.
 const UNIQUE_NOISE: f64 = 0.2;
 
-/// The ridge on the weights to the data, and on those between hidden layers.
-const RIDGE: [f64; 2] = [1e-3, 0.03];
+/// The ridge on the weights to the data, and on those between hidden layers. Each is a share of the
+/// cause's mean square, so that a unit that is seldom active is not shrunk the more for it.
+const RIDGE: [f64; 2] = [3e-4, 0.025];
 
 /// The share of the running statistics that one full batch replaces.
 const RATE: f64 = 0.5;
 
 /// A pass has at least this many rows, which is also how a stream is counted in passes.
 pub(super) const PASS_ROWS: usize = 1000;
+
+/// The pool for large data has at least this many rows.
+const POOL_ROWS: usize = 12_288;
 
 /// The bias of a unit that is switched off: it is active once in a billion rows.
 const SILENT_BIAS: f64 = -6.0;
@@ -88,7 +92,7 @@ impl<'a> Em<'a> {
     }
 
     pub fn finish(self) -> Net {
-        self.sampler.net
+        self.sampler.net.with_unit_variances()
     }
 
     fn learn_data_layer(&mut self, layer: &mut Layer, phase: Phase) -> Result<()> {
@@ -149,7 +153,11 @@ fn expected_moments(sampler: &Sampler, rows: usize, key: Key) -> Vec<Moments<f64
         let cause = |(unit, row): (usize, usize)| {
             if unit < above { tiles[row / LANES][level].outputs[unit][row % LANES].into() } else { 1.0 }
         };
-        Moments::expected(layer, gram(Array2::from_shape_fn((above + 1, rows), cause).view()) / rows as f64)
+        Moments::expected(
+            layer,
+            RIDGE[level.min(1)],
+            gram(Array2::from_shape_fn((above + 1, rows), cause).view()) / rows as f64,
+        )
     };
     sampler.net.layers.iter().enumerate().map(expected).collect()
 }
@@ -173,7 +181,7 @@ impl Learner for Em<'_> {
         let (fewest_rows, most_rows) = if self.streaming {
             (1, usize::MAX)
         } else {
-            (PASS_ROWS.max(self.batch_rows), 16 * self.batch_rows)
+            (PASS_ROWS.max(self.batch_rows), (16 * self.batch_rows).max(POOL_ROWS))
         };
         Plan {
             block_rows,
@@ -207,12 +215,29 @@ impl Learner for Em<'_> {
             for (layer, running) in net.layers.iter_mut().zip(&self.running).skip(1) {
                 layer.set_coefficients(&running.regress(RIDGE[1])?);
             }
+            // A unit's scale trades off against its weights, and EM crawls along that valley unless
+            // the variance is free too. `finish` folds it back into the weights.
+            if net.has_free_scale() {
+                net.layers[1].variance = self.running[1]
+                    .residual(&net.layers[1].coefficients())
+                    .mapv(|variance| variance.max(0.01));
+            }
+            // An upper unit that is always active is a linear one, and crowds out those that group.
+            for (layer, _) in net.layers[1..]
+                .iter_mut()
+                .zip(&net.units)
+                .skip(1)
+                .filter(|(_, unit)| **unit == Unit::Rectified)
+            {
+                layer.bias.mapv_inplace(|bias| bias.min(0.0));
+            }
             if phase == Phase::Climbing && self.steps.is_multiple_of(4) && !self.streaming {
                 self.silence_one(&net.layers[0]);
             }
         }
         for &unit in &self.silent {
             net.layers[1].weights.column_mut(unit).fill(0.0);
+            net.layers[1].variance[unit] = 1.0;
             net.layers[1].bias[unit] = if net.units[0] == Unit::Linear { 0.0 } else { SILENT_BIAS };
         }
         self.steps += 1;

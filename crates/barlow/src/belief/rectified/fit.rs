@@ -76,7 +76,7 @@ impl Fit for Options {
             let mut model = self.untrained(data, run)?;
             let (options, columns) = (&model.options, model.preparation.layout().modelled);
             let (net, history, stop, rows) = model.learning(data, run, |driver, task| {
-                let (starts, rows) = (options.n_init, driver.population.len());
+                let (starts, rows) = (options.n_init, driver.population.distinct());
                 Ok(match options.learning {
                     Learning::Em => {
                         let stopping = Stopping::on_plateau(
@@ -187,16 +187,19 @@ impl RectifiedGaussianNet {
     }
 
     fn noise_notice(&self) -> Option<String> {
-        if self.options.noise.is_some() || self.options.preprocessing.rotates() {
-            return None;
-        }
         let columns = self.preparation.varying().iter().zip(&self.net.layers[0].variance);
         let floored: Vec<usize> =
             columns.filter(|&(_, &variance)| variance <= LEAST_NOISE).map(|(&column, _)| column).collect();
-        self.preparation.notice(
-            &floored,
-            "all but free of noise, as a copy of another would be; the noise is held at 1% of the spread",
-        )
+        let held = "the noise is held at 1% of the spread, the least that sampling allows";
+        if self.options.preprocessing.rotates() {
+            return (!floored.is_empty()).then(|| format!("The data is all but free of noise; {held}."));
+        }
+        let why = if self.options.noise.is_some() {
+            "too wide for the given noise"
+        } else {
+            "all but free of noise, as a copy would be"
+        };
+        self.preparation.notice(&floored, &format!("{why}; {held}"))
     }
 
     pub(super) fn learn_batch(&mut self, data: &Data, run: &Run) -> Result<()> {
@@ -219,7 +222,7 @@ impl RectifiedGaussianNet {
                     (driver.one_pass(&mut delta, phase, key)?, delta.finish())
                 }
             };
-            Ok((objective, net, phase, driver.population.len()))
+            Ok((objective, net, phase, driver.population.distinct()))
         };
         let (objective, net, phase, rows) = run.install(|| self.learning(data, run, learn))?;
         self.net = net;

@@ -19,6 +19,9 @@ use crate::{
     },
 };
 
+/// The most draws times units, which holds each thread to 1 GB.
+const MOST_TRACED: usize = 1 << 25;
+
 /// Draws of every hidden unit for a few rows.
 struct Drawn {
     traces: Traces,
@@ -86,6 +89,13 @@ fn check_finite<'a>(values: impl IntoIterator<Item = &'a f64>) -> Result<()> {
 impl RectifiedGaussianNet {
     fn query<'a>(&'a self, data: &'a Data, options: &'a InferOptions, run: &'a Run) -> Result<Query<'a>> {
         options.check()?;
+        let most_draws = MOST_TRACED / self.options.hidden.iter().sum::<usize>();
+        if options.n_draws > most_draws {
+            return Err(Error::option(
+                "n_draws",
+                format!("can be at most {most_draws} for a net of this size"),
+            ));
+        }
         let rows = self.preparation.rows(data, Sampling::Tiled)?;
         Ok(Query { sampler: Sampler::new(self.net.clone(), &self.preparation), rows, options, run })
     }

@@ -52,12 +52,22 @@ impl Layer {
     }
 }
 
+fn penalised(causes: &Array2<f64>, ridge: f64) -> Array2<f64> {
+    let mut causes = causes.clone();
+    // The constant keeps a unit that is never active from making this singular.
+    causes.diag_mut().slice_mut(s![..-1]).mapv_inplace(|square| square * (1.0 + ridge) + 1e-4);
+    causes
+}
+
 impl Moments<f64> {
-    /// What `layer` itself expects of one row, given the second moments of its causes.
-    pub fn expected(layer: &Layer, causes: Array2<f64>) -> Self {
+    /// The statistics from which [`Self::regress`] and [`Self::residual`] would give `layer` back,
+    /// given the second moments of its causes.
+    pub fn expected(layer: &Layer, ridge: f64, causes: Array2<f64>) -> Self {
         let coefficients = layer.coefficients();
-        let cross = product(causes.view(), coefficients.view());
-        Self { squares: (&cross * &coefficients).sum_axis(Axis(0)) + &layer.variance, cross, causes }
+        let cross = product(penalised(&causes, ridge).view(), coefficients.view());
+        let mut moments = Self { causes, cross, squares: Array1::zeros(layer.bias.len()) };
+        moments.squares = &layer.variance - moments.residual(&coefficients);
+        moments
     }
 
     /// Takes in a batch, and forgets enough of the past to remember about `memory` rows.
@@ -76,16 +86,9 @@ impl Moments<f64> {
             .mapv(|variance| variance.max(0.0))
     }
 
-    fn penalised(&self, ridge: f64) -> Array2<f64> {
-        let mut causes = self.causes.clone();
-        // The second term covers the rounding of sums that were made in single precision.
-        causes.diag_mut().slice_mut(s![..-1]).mapv_inplace(|square| square + ridge + 1e-5 * square);
-        causes
-    }
-
     /// The best coefficients, with a ridge penalty on the weights.
     pub fn regress(&self, ridge: f64) -> Result<Array2<f64>> {
-        let cholesky = Cholesky::new(self.penalised(ridge).view());
+        let cholesky = Cholesky::new(penalised(&self.causes, ridge).view());
         Ok(cholesky
             .ok_or_else(|| {
                 Error::Failed("learning broke down: the hidden units' statistics are singular".into())
@@ -96,7 +99,7 @@ impl Moments<f64> {
     /// Better coefficients than these, with no negative weight, by coordinate descent.
     pub fn regress_nonnegative(&self, ridge: f64, mut coefficients: Array2<f64>) -> Array2<f64> {
         const ROUNDS: usize = 4;
-        let causes = self.penalised(ridge);
+        let causes = penalised(&self.causes, ridge);
         for cause in (0..causes.nrows()).cycle().take(ROUNDS * causes.nrows()) {
             let fitted = product(causes.slice(s![cause..=cause, ..]), coefficients.view());
             let step = (&self.cross.row(cause) - &fitted.row(0)) / causes[(cause, cause)];

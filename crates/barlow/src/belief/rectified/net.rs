@@ -1,7 +1,7 @@
 //! The parameters, for data that has been prepared.
 
 use barlow_kernels::Key;
-use ndarray::{Array1, Array2};
+use ndarray::{Array1, Array2, Axis};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
@@ -54,6 +54,24 @@ impl Net {
             .iter()
             .flat_map(|layer| layer.weights.iter().chain(&layer.bias).chain(&layer.variance));
         values.into_iter().all(|&value| (value as f32).is_finite())
+    }
+
+    /// Whether the lowest hidden units can be rescaled without changing what the net generates.
+    pub fn has_free_scale(&self) -> bool {
+        matches!(self.units[0], Unit::Rectified | Unit::Linear)
+    }
+
+    /// The same net, with the lowest hidden variances at 1 if their scale is free.
+    pub fn with_unit_variances(mut self) -> Self {
+        if self.has_free_scale() {
+            let lowest = &mut self.layers[1];
+            let sd = lowest.variance.sqrt();
+            lowest.weights /= &sd;
+            lowest.bias /= &sd;
+            lowest.variance.fill(1.0);
+            self.layers[0].weights *= &sd.insert_axis(Axis(1));
+        }
+        self
     }
 
     pub fn arrays(&self) -> Arrays {

@@ -11,7 +11,7 @@ use super::{
     gaps::{Gap, Visible},
     net::{Layer, Net},
 };
-use crate::{Result, Run, prepare::Preparation};
+use crate::{Error, Result, Run, prepare::Preparation};
 
 /// `matrix * inputs + offset`, in every lane.
 struct Affine {
@@ -156,6 +156,11 @@ impl<'a> Sampler<'a> {
         let rank = gaps.iter().map(|(_, gap)| gap.places.len()).max().unwrap_or(0);
         let mut missing = LowRank::zeros(rank, evidence.len());
         for (row, gap) in &gaps {
+            if !self.hidden[0].lateral.can_subtract(gap.loadings.view()) {
+                return Err(Error::Failed(
+                    "the model's noise is too small for a row with so much missing".into(),
+                ));
+            }
             let lost = gap.lost_drive();
             for lane in (row * tile.chains_per_row..).take(tile.chains_per_row) {
                 missing.set(lane, gap.loadings.view());

@@ -3,7 +3,11 @@ use ndarray::{Array1, Array2, Axis};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::{Options, Unit, net::Net, sampler::{Sampler, Tile, lane_streams}};
+use super::{
+    Options, Unit,
+    net::Net,
+    sampler::{Sampler, Tile, lane_streams},
+};
 use crate::{Data, InferOptions, Run, datasets::Bars, learn::Stop, prelude::*, prepare::Preparation};
 
 /// Geweke's test. Redrawing the data given the causes, and the causes by one Gibbs sweep given the
@@ -25,23 +29,36 @@ fn geweke(units: Vec<Unit>, missing_share: f64) {
         let mut streams = lane_streams(key.with(gibbs.into()));
         let (mut layers, mut sums) = (sampler.imagine(&mut streams), Vec::new());
         for step in 0..STEPS {
-            let outputs = Array2::from_shape_fn((LANES, 5), |(lane, unit)| f64::from(layers[0].outputs[unit][lane]));
-            let noise = Array2::from_shape_simple_fn((LANES, 4), || rng.sample::<f64, _>(StandardNormal) * 0.5f64.sqrt());
+            let outputs =
+                Array2::from_shape_fn((LANES, 5), |(lane, unit)| f64::from(layers[0].outputs[unit][lane]));
+            let noise = Array2::from_shape_simple_fn((LANES, 4), || {
+                rng.sample::<f64, _>(StandardNormal) * 0.5f64.sqrt()
+            });
             let data = outputs.dot(&net.layers[0].weights) + &net.layers[0].bias + noise;
             let observed = data.mapv(|x| if rng.random_bool(missing_share) { f64::NAN } else { x });
             if gibbs {
-                let mut tile = Tile::new(&sampler, observed.view(), preparation.project(observed.view()).view(), 1);
+                let mut tile =
+                    Tile::new(&sampler, observed.view(), preparation.project(observed.view()).view(), 1);
                 tile.layers = layers;
-                sampler.chains(&mut tile, lane_streams(key.named("sweep").with(step as u64))).unwrap().sweep();
+                sampler
+                    .chains(&mut tile, lane_streams(key.named("sweep").with(step as u64)))
+                    .unwrap()
+                    .sweep();
                 layers = tile.layers;
             }
             for lane in 0..LANES {
-                let hidden = layers.iter().flat_map(|layer| layer.states.iter().chain(&layer.outputs)).map(|unit| f64::from(unit[lane]));
+                let hidden = layers
+                    .iter()
+                    .flat_map(|layer| layer.states.iter().chain(&layer.outputs))
+                    .map(|unit| f64::from(unit[lane]));
                 let seen = observed.row(lane).mapv(|x| if x.is_nan() { 0.0 } else { x });
                 let all: Vec<f64> = [1.0].into_iter().chain(seen).chain(hidden).collect();
                 sums.resize(LANES * all.len().pow(2), 0.0);
                 let products = all.iter().flat_map(|a| all.iter().map(move |b| a * b));
-                sums[lane * all.len().pow(2)..].iter_mut().zip(products).for_each(|(sum, product)| *sum += product);
+                sums[lane * all.len().pow(2)..]
+                    .iter_mut()
+                    .zip(products)
+                    .for_each(|(sum, product)| *sum += product);
             }
             if !gibbs {
                 layers = sampler.imagine(&mut streams);
@@ -52,14 +69,22 @@ fn geweke(units: Vec<Unit>, missing_share: f64) {
     let difference = moments(true) - moments(false);
     let errors = difference.std_axis(Axis(0), 1.0) / (LANES as f64).sqrt();
     for (mean, error) in difference.mean_axis(Axis(0)).unwrap().into_iter().zip(errors) {
-        assert!(mean.abs() <= 5.5 * error, "{units:?}: a moment is off by {mean}, with standard error {error}");
+        assert!(
+            mean.abs() <= 5.5 * error,
+            "{units:?}: a moment is off by {mean}, with standard error {error}"
+        );
     }
 }
 
 #[test]
 fn every_kind_of_unit_passes_gewekes_test() {
     use Unit::{Linear, Probit, Rectified, Saturating};
-    for units in [[Rectified; 3], [Saturating, Probit, Linear], [Probit, Linear, Saturating], [Linear, Saturating, Probit]] {
+    for units in [
+        [Rectified; 3],
+        [Saturating, Probit, Linear],
+        [Probit, Linear, Saturating],
+        [Linear, Saturating, Probit],
+    ] {
         geweke(units.to_vec(), 0.0);
     }
 }
@@ -76,10 +101,17 @@ fn threads_do_not_change_a_bit() {
     let data = Data::rows(images).unwrap();
     let results = [1, 2, 5].map(|threads| {
         let run = Run { threads: Some(threads), ..Run::seeded(3) };
-        let net = Options { hidden: vec![60, 2], max_iter: Some(12), ..Options::default() }.fit(&data, &run).unwrap();
+        let net = Options { hidden: vec![60, 2], max_iter: Some(12), ..Options::default() }
+            .fit(&data, &run)
+            .unwrap();
         assert_eq!(net.outcome().unwrap().stop, Stop::PassLimit);
         let brief = InferOptions { n_draws: 16, thin: 1, warmup: 4, keep_draws: true };
-        (net.save(), net.infer(&data, &brief, &run).unwrap(), net.impute(&data, &brief, &run).unwrap(), net.sample(999, &run).unwrap())
+        (
+            net.save(),
+            net.infer(&data, &brief, &run).unwrap(),
+            net.impute(&data, &brief, &run).unwrap(),
+            net.sample(999, &run).unwrap(),
+        )
     });
     assert!(results[0] == results[1] && results[0] == results[2]);
 }
@@ -90,5 +122,7 @@ fn options_written_as_a_struct_are_checked_too() {
     let refusal = |options: Options| options.fit(&data, &Run::seeded(0)).unwrap_err().to_string();
     assert!(refusal(Options { hidden: vec![], ..Options::default() }).starts_with("hidden must be"));
     assert!(refusal(Options { n_init: 0, ..Options::default() }).starts_with("n_init must be"));
-    assert!(refusal(Options { weight_decay: f64::NAN, ..Options::default() }).starts_with("weight_decay must be"));
+    assert!(
+        refusal(Options { weight_decay: f64::NAN, ..Options::default() }).starts_with("weight_decay must be")
+    );
 }
