@@ -52,6 +52,8 @@ def test_tables_as_people_save_them(tmp_path, text, encoding):
         ("a,b\n1,x\n2,y\n", 'line 2, column "b" holds "x"'),
         ("a;b\n1,234;2\n", '"1,234", which is not a plain number'),
         ("0,1,2\n5,6,7\n", "--header"),
+        ("400,450,500\n.1,.2,.3\n.2,.1,.4\n", "--header"),
+        ("a\n1\n\n3\n", "blank lines"),
         ("1,2x,3\n5,6,7\n", "--header"),
     ],
 )
@@ -86,6 +88,17 @@ def test_every_page_of_a_tiff_is_read(tmp_path):
     first, *rest = map(Image.fromarray, stack)
     first.save(tmp_path / "a.tif", save_all=True, append_images=rest)
     assert_array_equal(barlow.read(tmp_path / "a.tif"), stack)
+
+
+def test_images_that_would_mislead_are_refused(tmp_path):
+    image = np.random.default_rng(0).integers(0, 256, (64, 64), dtype=np.uint8)
+    Image.fromarray(image).save(tmp_path / "a.jpg")
+    Image.fromarray(image.astype(np.uint16)).save(tmp_path / "b.png")
+    with pytest.raises(ValueError, match="not on one scale"):
+        barlow.read(tmp_path)
+    (tmp_path / "a.jpg").write_bytes((tmp_path / "a.jpg").read_bytes()[:-900])
+    with pytest.raises(ValueError, match="cut short"):
+        barlow.read(tmp_path / "a.jpg")
 
 
 def damaged(data, count):

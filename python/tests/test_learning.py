@@ -193,7 +193,9 @@ def test_whitening_is_not_fooled_by_missing_values():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 1)) + 0.1 * rng.normal(size=(3000, 6))
     X[rng.random(X.shape) < 0.3] = np.nan
-    net = RectifiedGaussianNet(hidden=1, units="linear", whiten=True, whiten_dims=1, random_state=0).fit(X)
+    net = RectifiedGaussianNet(
+        hidden=1, units="linear", whiten=True, whiten_dims=1, random_state=0
+    ).fit(X)
     assert np.diff(net.sample(20_000)[0]).std() == pytest.approx(0.1 * np.sqrt(2), rel=0.1)
 
 

@@ -53,7 +53,7 @@ impl Args for Effort {
 struct Query {
     /// The model file
     model: PathBuf,
-    /// Raw data. For a model of patches, images are cut into tiles, row by row
+    /// Raw data. For a model of patches, each whole tile of an image is a row
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]

@@ -33,7 +33,7 @@ enum Command {
     Fit(learn::Fit),
     /// Find the hidden causes of each row
     Infer(apply::Infer),
-    /// Fill in missing values
+    /// Write the model's columns with their missing values filled in
     Impute(apply::Impute),
     /// Generate new rows
     Sample(apply::Sample),

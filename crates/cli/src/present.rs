@@ -87,7 +87,9 @@ impl Show {
                     .iter()
                     .map(|names| ["Columns".into(), json!(names).to_string()]),
             );
-            lines.extend(header.options.iter().map(|(name, value)| [format!("  {name}"), spell(value)]));
+            lines.extend(
+                header.spelled_options()?.into_iter().map(|(name, value)| [format!("  {name}"), value]),
+            );
             lines.extend(
                 header.fit.iter().flat_map(|fit| &fit.notices).map(|notice| ["Note".into(), notice.clone()]),
             );

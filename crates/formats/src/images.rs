@@ -23,6 +23,7 @@ const MOST_PIXELS: usize = 1 << 30;
 pub(crate) struct Page {
     pub pixels: Array2<f64>,
     pub was_colour: bool,
+    pub bits: usize,
 }
 
 pub(crate) fn parse(bytes: &[u8]) -> Parsed<Vec<Page>> {
@@ -37,6 +38,9 @@ pub(crate) fn parse(bytes: &[u8]) -> Parsed<Vec<Page>> {
 type Decoded<T> = Result<T, Box<dyn std::error::Error>>;
 
 fn single_page(bytes: &[u8]) -> Decoded<Page> {
+    if bytes.starts_with(b"\xff\xd8") && !jpeg_is_whole(bytes) {
+        return Err("it is cut short".into());
+    }
     let image: DynamicImage = image::load_from_memory(bytes)?;
     let (size, channels) = ((image.width(), image.height()), image.color().channel_count().into());
     match (image.as_flat_samples_u8(), image.as_flat_samples_u16()) {
@@ -44,6 +48,15 @@ fn single_page(bytes: &[u8]) -> Decoded<Page> {
         (_, Some(flat)) => grey(flat.samples, f64::from, size, channels),
         _ => Err("its samples are neither 8 nor 16 bits".into()),
     }
+}
+
+/// The decoder would paint the lost part grey. Segments are skipped whole, as one may hold a thumbnail.
+fn jpeg_is_whole(bytes: &[u8]) -> bool {
+    let mut rest = &bytes[2..];
+    while let [0xff, 0xc0..=0xd7 | 0xdb..=0xfe, high, low, ..] = *rest {
+        rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
+    }
+    rest.windows(2).any(|marker| marker == b"\xff\xd9")
 }
 
 fn tiff_pages(bytes: &[u8]) -> Decoded<Vec<Page>> {
@@ -106,5 +119,5 @@ fn grey<T: Copy>(
         (height as usize, width as usize),
         samples.chunks_exact(channels).map(level).collect(),
     )?;
-    Ok(Page { pixels, was_colour })
+    Ok(Page { pixels, was_colour, bits: 8 * size_of::<T>() })
 }

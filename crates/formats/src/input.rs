@@ -63,9 +63,19 @@ impl Input {
             }
         }
         let parts: Vec<_> = files.par_iter().map(|path| Self::of_file(path, options)).collect();
-        let mut all: Option<Contents> = None;
+        let (mut all, mut depth): (Option<Contents>, _) = (None, None);
         for (path, part) in files.iter().zip(parts) {
-            let part = part?;
+            let (part, bits) = part?;
+            if let Some(bits) = bits
+                && let (first, other) = *depth.get_or_insert((bits, path))
+                && first != bits
+            {
+                let problem = format!(
+                    "it has {bits} bits a sample and {} has {first}, so their values are not on one scale",
+                    other.display()
+                );
+                return Err(Error::contents(path, problem));
+            }
             notes.extend(part.notes);
             match &mut all {
                 Some(all) => all
@@ -81,7 +91,9 @@ impl Input {
         })
     }
 
-    fn of_file(path: &Path, options: &ReadOptions) -> Result<Self> {
+    /// With the bits in each sample, if it is an image file.
+    fn of_file(path: &Path, options: &ReadOptions) -> Result<(Self, Option<usize>)> {
+        let mut bits = None;
         let (extension, mut notes) = (extension(path), Vec::new());
         let stack = |images: Vec<Array2<f64>>| {
             let name = |index| {
@@ -94,7 +106,7 @@ impl Input {
             Contents::Images { names: (1..=images.len()).map(name).collect(), images }
         };
         if table::EXTENSIONS.contains(&extension.as_str()) {
-            return parse_file(path, |bytes| table::parse(bytes, options));
+            return Ok((parse_file(path, |bytes| table::parse(bytes, options))?, None));
         }
         if options.columns.is_some() {
             return Err(Error::contents(path, "columns can be chosen only from CSV and TSV files"));
@@ -128,6 +140,7 @@ impl Input {
             }
         } else if images::EXTENSIONS.contains(&extension.as_str()) {
             let pages = parse_file(path, images::parse)?;
+            bits = Some(pages[0].bits);
             if pages.iter().any(|page| page.was_colour) {
                 notes.push("turned colour into grey".into());
             }
@@ -140,7 +153,7 @@ impl Input {
                 format!("its extension is none of those that can be read ({known})"),
             ));
         };
-        Ok(Self { contents, notes })
+        Ok((Self { contents, notes }, bits))
     }
 
     /// The contents, for a model.
@@ -190,7 +203,7 @@ fn images_in(folder: &Path, notes: &mut Vec<String>) -> Result<Vec<PathBuf>> {
     }
     if files.len() < visible {
         notes.push(format!(
-            "passed over what is not an image in {} ({} of {visible} entries)",
+            "passed over what is not PNG, JPEG, TIFF or PNM in {} ({} of {visible} entries)",
             folder.display(),
             visible - files.len()
         ));

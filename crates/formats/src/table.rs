@@ -115,12 +115,17 @@ pub(crate) fn parse(bytes: &[u8], options: &ReadOptions) -> Parsed<Input> {
     let titles = if single_column { titles.saturating_sub(1) } else { titles };
     let first = preview.get(titles).ok_or("it has no rows")?;
 
+    if single_column && text.trim().lines().any(|line| line.is_empty()) {
+        return Err(
+            "it has one column and blank lines; write NA for missing values, or delete those lines".into()
+        );
+    }
     let mut notes = Vec::new();
     if titles > 0 {
         notes.push(format!("skipped the title above line {}", line(first)));
     }
     let has_header =
-        options.header.map_or_else(|| looks_like_header(first, preview.get(titles + 1), dialect), Ok)?;
+        options.header.map_or_else(|| looks_like_header(first, &preview[titles + 1..], dialect), Ok)?;
     let body = &preview[titles + usize::from(has_header)..];
     let width = body.first().ok_or("it has a header but no rows")?.len();
     let names = has_header.then(|| header_names(first, body)).transpose()?;
@@ -141,7 +146,7 @@ pub(crate) fn parse(bytes: &[u8], options: &ReadOptions) -> Parsed<Input> {
             values.push(dialect.number(cell).ok_or_else(|| {
                 let name = names.as_ref().map_or((column + 1).to_string(), |names| format!("{:?}", names[column]));
                 let shown: String = cell.chars().take(40).collect();
-                format!("line {}, column {name} holds {shown:?}, which is not a plain number; correct it, or pick other columns with --columns", line(&record))
+                format!("line {}, column {name} holds {shown:?}, which is not a plain number; correct it, or pick columns with --columns (columns= in Python){}", line(&record), listing(names.as_deref()))
             })?);
         }
     }
@@ -151,7 +156,11 @@ pub(crate) fn parse(bytes: &[u8], options: &ReadOptions) -> Parsed<Input> {
     Ok(Input { contents: Contents::Table { values, names }, notes })
 }
 
-fn looks_like_header(first: &StringRecord, second: Option<&StringRecord>, dialect: Dialect) -> Parsed<bool> {
+fn listing(names: Option<&[String]>) -> String {
+    names.map_or(String::new(), |names| format!("; its columns begin {:?}", &names[..names.len().min(30)]))
+}
+
+fn looks_like_header(first: &StringRecord, rest: &[StringRecord], dialect: Dialect) -> Parsed<bool> {
     let counts_from = |start: usize| {
         first
             .iter()
@@ -159,10 +168,21 @@ fn looks_like_header(first: &StringRecord, second: Option<&StringRecord>, dialec
             .zip(start..)
             .all(|(cell, place)| cell == place.to_string())
     };
-    let has_more_words = dialect.words(first) > second.map_or(0, |second| dialect.words(second));
+    let has_more_words = dialect.words(first) > rest.first().map_or(0, |second| dialect.words(second));
     let numbers = first.iter().filter(|cell| dialect.number(cell).is_some_and(f64::is_finite)).count();
     let counts_up = filled(first) > 1 && (counts_from(0) || counts_from(1));
-    if counts_up || (has_more_words && numbers > dialect.words(first)) {
+    // Wavelengths or years rise from column to column, far from the values below them.
+    let value =
+        |record: &StringRecord, column: usize| dialect.number(record.get(column)?).filter(|x| x.is_finite());
+    let apart = |column: usize| {
+        let below = || rest.iter().filter_map(|record| value(record, column));
+        let (name, low, high) = (value(first, column)?, below().reduce(f64::min)?, below().reduce(f64::max)?);
+        ((name - low.midpoint(high)).abs() > 5.0 * (high - low)).then_some(name)
+    };
+    let labels = (0..first.len()).map(apart).collect::<Option<Vec<_>>>();
+    let is_axis =
+        rest.len() > 1 && labels.is_some_and(|labels| labels.len() > 2 && labels.is_sorted_by(|a, b| a < b));
+    if counts_up || is_axis || (has_more_words && numbers > dialect.words(first)) {
         let line = line(first);
         return Err(format!(
             "line {line} could be column names or data; say which with --header true or --header false"
@@ -208,7 +228,11 @@ fn choose_columns(
             names.unwrap_or_default().iter().zip(0..width).rev().collect();
         let place = |name: &String| {
             let numbered = || name.parse::<usize>().ok()?.checked_sub(1).filter(|&column| column < width);
-            places.get(name).copied().or_else(numbered).ok_or_else(|| format!("it has no column {name:?}"))
+            places
+                .get(name)
+                .copied()
+                .or_else(numbered)
+                .ok_or_else(|| format!("it has no column {name:?}{}", listing(names)))
         };
         return if wanted.is_empty() {
             Err("no columns were chosen".into())

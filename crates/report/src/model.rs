@@ -2,7 +2,7 @@
 
 use barlow::{
     Data, InferOptions, Posterior, Result, Run,
-    model::{Kind, Model, Samples, options::spell},
+    model::{Kind, Model, Samples},
 };
 use ndarray::{Array1, Array2, ArrayView1, Axis, s};
 
@@ -101,15 +101,15 @@ pub fn model_report(model: &dyn Model, data: Option<&Data>, run: &Run) -> Result
         ));
     }
     let options: Vec<_> = header
-        .options
-        .iter()
-        .map(|(name, value)| vec![Cell::from(name.as_str()), spell(value).into()])
+        .spelled_options()?
+        .into_iter()
+        .map(|(name, value)| vec![Cell::from(name), value.into()])
         .collect();
     let table =
         |part: &[Vec<Cell>]| Panel::table("", [&[vec!["option".into(), "value".into()]], part].concat());
     page.sections.push(Section::new(
         "Options",
-        "As stored with the model. An option that is none was off, or was settled by the data.",
+        "As stored with the model. ",
         options.chunks(6).map(table).collect(),
     ));
     Ok(page)

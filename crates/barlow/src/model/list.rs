@@ -1,8 +1,8 @@
 //! The list of models. The command line, Python and the model file know a model by its line here.
 
 use super::{
-    Arrays, Error, Fit, Model, Result, Saved,
-    options::{Field, Settings},
+    Arrays, Error, Fit, Header, Model, Result, Saved,
+    options::{Field, Settings, spell},
 };
 use crate::{Data, Run, rectified};
 
@@ -55,6 +55,18 @@ impl Kind {
             let known: Vec<_> = MODELS.iter().map(|kind| kind.name).collect();
             Error::Model(format!("there is no model called {name:?}; this version has {}", known.join(", ")))
         })
+    }
+}
+
+impl Header {
+    /// Each option's name, and its value as a user would type it.
+    pub fn spelled_options(&self) -> Result<Vec<(String, String)>> {
+        let spelled = |field: Field| {
+            let value = self.options.get(&field.name).unwrap_or(&field.default);
+            let text = if value.is_null() && field.automatic { "auto".into() } else { spell(value) };
+            (field.name, text)
+        };
+        Ok((Kind::named(&self.model)?.fields)().into_iter().map(spelled).collect())
     }
 }
 

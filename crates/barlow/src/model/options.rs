@@ -156,6 +156,7 @@ impl std::fmt::Display for Domain {
         match self {
             Self::Flag => write!(f, "true or false"),
             Self::Integer(low, high) => write!(f, "a whole number from {low} to {high}"),
+            Self::Number(low, high) if *high > 1e9 => write!(f, "a number from {low} to {high:e}"),
             Self::Number(low, high) => write!(f, "a number from {low} to {high}"),
             Self::Choice(choices) => {
                 let words: Vec<_> = choices.iter().map(|(word, _)| word.as_str()).collect();

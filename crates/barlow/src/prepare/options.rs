@@ -17,7 +17,7 @@ pub struct Preprocessing {
     pub image_shape: Option<Vec<usize>>,
     /// Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
     pub log: bool,
-    /// Subtract each row's own mean.
+    /// Subtract each row's own mean, and treat it as independent of the rest of the row.
     pub remove_mean: bool,
     /// Decorrelate the columns and give every direction the same variance.
     pub whiten: bool,

@@ -194,7 +194,7 @@ impl Learner for Em<'_> {
     }
 
     fn adopt(&self, block: Block) -> Visited {
-        Visited::new(&self.sampler, block, if self.streaming { 40 } else { 12 })
+        Visited::new(&self.sampler, block, if self.streaming { 100 } else { 12 })
     }
 
     fn visit(&self, state: &mut Visited, key: Key, score: Option<&mut Score>) -> Result<Self::Statistics> {

@@ -1,7 +1,7 @@
 //! From options and data to a fitted net.
 
 use barlow_kernels::Key;
-use ndarray::{Array1, Axis, Ix1, Ix2};
+use ndarray::{Array1, Axis, Ix1};
 
 use super::{
     Learning, Options, RectifiedGaussianNet,
@@ -117,8 +117,8 @@ impl Fit for Options {
     fn with_parameters(&self, parameters: &Arrays) -> Result<RectifiedGaussianNet> {
         let layers = (0..).take_while(|level| parameters.has(&format!("weights.{level}"))).count();
         let columns = parameters.any::<Ix1>("biases.0")?.len();
-        let hidden = (0..layers.max(1))
-            .map(|level| Ok(parameters.any::<Ix2>(&format!("weights.{level}"))?.nrows()))
+        let hidden = (1..=layers.max(1))
+            .map(|level| Ok(parameters.any::<Ix1>(&format!("biases.{level}"))?.len()))
             .collect::<Result<_>>()?;
         let options = Self { hidden, ..self.clone() };
         options.check()?;

@@ -1,0 +1,22 @@
+//! The jobs of `benches/run.py interfaces`, through Rust.
+
+use std::time::Instant;
+
+use barlow::{Data, InferOptions, Result, Run, datasets::Bars, prelude::*, rectified::Options};
+
+fn timed<T>(rows: usize, name: &str, job: impl FnOnce() -> Result<T>) -> Result<T> {
+    let start = Instant::now();
+    let result = job();
+    println!("{rows} rows, {name}, Rust: {:.3} s", start.elapsed().as_secs_f64());
+    result
+}
+
+fn main() -> Result<()> {
+    for rows in [1000, 30_000] {
+        let (data, run) = (Data::rows(Bars::default().generate(rows, 9)?.0)?, Run::seeded(0));
+        let net = timed(rows, "fit", || Options::default().fit(&data, &run))?;
+        timed(rows, "infer", || net.infer(&data, &InferOptions::default(), &run))?;
+        timed(rows, "sample", || net.sample(rows, &run))?;
+    }
+    Ok(())
+}
