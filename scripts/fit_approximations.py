@@ -36,16 +36,15 @@ def show(name, fitted):
 
 if __name__ == "__main__":
     x = nodes(-0.5, 0.5)
-    show("2^x", fit(x, 2**x, 5))
+    show("2^x", fit(x, 2**x, 4))
 
-    x = nodes(0.5**0.5 - 1, 2**0.5 - 1)
-    show("ln(1 + x) / x", fit(x, np.log1p(x) / x, 7))
+    s = nodes(1e-4, 3 - 8**0.5)
+    show("2 atanh(s) / s, in s^2", fit(s * s, 2 * np.arctanh(s) / s, 2))
 
     t = nodes(0, 1)
-    mills = np.sqrt(np.pi / 2) * special.erfcx((3 / t - 3) / 2**0.5)
-    show("Mills(x) / t, with t = 3 / (3 + x)", fit(t, mills / t, 8))
+    mills = np.sqrt(np.pi / 2) * special.erfcx((3.6 / t - 3.6) / 2**0.5)
+    show("Mills(x) / t, with t = 3.6 / (3.6 + x)", fit(t, mills / t, 6))
 
-    r = nodes(0.01, 7.3)
-    gap = np.sqrt(-np.expm1(-r * r))
-    p = np.exp(-r * r) / (2 * (1 + gap))
-    show("quantile / (1 - 2p), in r = sqrt(-ln 4p(1 - p))", fit(r, -special.ndtri(p) / gap, 7, 6))
+    r = nodes(0.01, 6.3)
+    p = np.exp(-r * r) / (2 * (1 + np.sqrt(-np.expm1(-r * r))))
+    show("quantile / sqrt(w), in w = -ln 4p(1 - p)", fit(r * r, -special.ndtri(p) / r, 3, 3))

@@ -44,7 +44,7 @@ class RectifiedGaussianNet(RectifiedGaussianNetBase):
     log : default=False
         Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
     remove_mean : default=False
-        Subtract each row's own mean.
+        Subtract each row's own mean, and treat it as independent of the rest of the row.
     whiten : default=False
         Decorrelate the columns and give every direction the same variance.
     whiten_dims : default='auto'

@@ -28,6 +28,9 @@ const FAR_TAIL: f32 = 6.5;
 /// within this many.
 const DEEP: f32 = 7.5;
 
+/// Rounding must not carry a draw across the edge of its piece.
+const LEAST_EXCESS: f32 = 1e-12;
+
 const BELOW_ONE: f32 = 1.0 - f32::EPSILON / 2.0;
 
 /// How a unit's output follows from its state.
@@ -142,21 +145,20 @@ impl<S: Simd> Conditional<S> {
         let (silent_z, active_z) = (self.mean * -self.inverse_sd, self.informed());
         let (silent_height, silent_share) = height_and_share(silent_z);
         let (active_height, active_share) = height_and_share(active_z);
-        let mut heights = silent_height / active_height;
-        let deep = silent_z.min(active_z).above(DEEP);
-        if deep.any() {
-            let power = (silent_z - active_z) * (silent_z + active_z) * BELL;
-            let small = exp2_negative(-power.abs());
-            heights = deep
-                .select(power.negative().select(small, Vector::splat(small.simd(), 1.0) / small), heights);
-        }
-        let odds = heights * (self.narrow_sd * self.inverse_sd);
+        let odds = silent_height / active_height * (self.narrow_sd * self.inverse_sd);
         let total = odds.mul_add(active_share, silent_share);
         let below = uniform * total;
         let is_silent = (below - silent_share).negative();
         let above = (Vector::splat(total.simd(), 1.0) - uniform) * total / odds;
         let z = is_silent.select(silent_z, active_z);
-        excess(z, is_silent.select(below, above).min(BELOW_ONE)) * is_silent.select(-self.sd, self.narrow_sd)
+        // The shortcut fails in a far tail, and where both heights have stopped falling.
+        let is_hard = (z + FAR_TAIL).min(Vector::splat(z.simd(), DEEP) - silent_z.min(active_z)).negative();
+        let state = (z + upper_quantile(is_silent.select(below, above).min(BELOW_ONE))).max(LEAST_EXCESS)
+            * is_silent.select(-self.sd, self.narrow_sd);
+        if is_hard.any() {
+            return is_hard.select(self.choose(Activation::Rectified, uniform).state(), state);
+        }
+        state
     }
 }
 
@@ -181,8 +183,7 @@ fn excess<S: Simd>(z: Vector<S>, p: Vector<S>) -> Vector<S> {
         let slope = (-mills).mul_add(mills, 1.0);
         excess = far.select(reach / ((reach * mills).mul_add(slope, 1.0).sqrt() + 1.0), excess);
     }
-    // Rounding must not carry a draw across the edge.
-    excess.max(1e-12)
+    excess.max(LEAST_EXCESS)
 }
 
 /// `mass * e^exponent`, since the masses of pieces overflow f32 on ordinary data.

@@ -5,6 +5,7 @@
 
 mod conditional;
 mod lanes;
+mod lateral;
 pub mod linalg;
 mod random;
 mod special;

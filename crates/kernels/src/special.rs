@@ -36,7 +36,7 @@ pub(crate) fn ln<S: Simd>(x: Vector<S>) -> Vector<S> {
     let exponent = (x.bits() + FRAC_1_SQRT_2.to_bits().wrapping_neg()) & !MANTISSA;
     let near_one = (x.bits() - exponent).vector();
     let s = (near_one - 1.0) / (near_one + 1.0);
-    let twice_atanh = s * polynomial(s * s, [2.0000002, 0.66652215, 0.41296795]);
+    let twice_atanh = s * polynomial(s * s, [2.0000002, 0.6665223, 0.4129619]);
     exponent.signed_value().mul_add(LN_2 / (1 << 23) as f32, twice_atanh)
 }
 

@@ -5,12 +5,18 @@
 //! ```
 //!
 //! `M` is shared by all lanes. `V` is a lane's own, and takes out of `M` what its missing values
-//! would have contributed.
+//! would have contributed. A unit with `M_jj = 0` has no weights, and so must have no drive.
 
 use fearless_simd::{Level, Simd, dispatch};
 use ndarray::ArrayView2;
 
-use crate::{Activation, Lanes, Streams, Weights, conditional::Conditional, vector::Vector, weights::PANEL};
+use crate::{
+    Activation, Lanes, Streams,
+    conditional::Conditional,
+    lateral::{Active, Block},
+    vector::Vector,
+    weights::PANEL,
+};
 
 /// What the lanes of a layer share: `f`, `s` and `M`.
 #[derive(Clone, Debug)]
@@ -20,7 +26,7 @@ pub struct Couplings {
     inverse_sd: Vec<f32>,
     narrow_sd: Vec<f32>,
     curvature: Vec<f32>,
-    off_diagonal: Weights,
+    blocks: Vec<Block>,
 }
 
 impl Couplings {
@@ -28,18 +34,10 @@ impl Couplings {
     pub fn new(activation: Activation, sd: Vec<f32>, lateral: ArrayView2<f64>) -> Self {
         assert_eq!(lateral.dim(), (sd.len(), sd.len()));
         let curvature: Vec<f32> = lateral.diag().iter().map(|&a| a as f32).collect();
-        let mut off_diagonal = lateral.to_owned();
-        off_diagonal.diag_mut().fill(0.0);
+
         let inverse_sd: Vec<f32> = sd.iter().map(|sd| 1.0 / sd).collect();
         let narrow_sd = curvature.iter().zip(&inverse_sd).map(|(a, i)| 1.0 / (a + i * i).sqrt()).collect();
-        Self {
-            activation,
-            sd,
-            inverse_sd,
-            narrow_sd,
-            curvature,
-            off_diagonal: Weights::new(off_diagonal.view()),
-        }
+        Self { activation, sd, inverse_sd, narrow_sd, curvature, blocks: Block::split(lateral, activation) }
     }
 
     /// The units' kind.
@@ -175,7 +173,6 @@ impl Sweep<'_> {
         mut surprise: Option<&mut Lanes>,
     ) {
         let Self { couplings, missing, .. } = self;
-        let units = couplings.sd.len();
         // The old states are not needed, so each one's place holds the number that decides the new.
         streams.fill_uniform(simd, &mut layer.states);
         let mut projection = vec![Lanes::default(); if plain { 0 } else { missing.rank }];
@@ -184,55 +181,96 @@ impl Sweep<'_> {
                 missing.add_column(unit, output.load(simd), &mut projection);
             }
         }
+        let mut active = None;
+        if couplings.blocks.len() > 1 {
+            active = Some(Active::new(simd, &couplings.blocks, &layer.outputs));
+        }
 
-        for panel in 0..units.div_ceil(PANEL) {
-            let first = panel * PANEL;
-            let mut inhibition = couplings.off_diagonal.panel_product(simd, panel, &layer.outputs);
-            for unit in first..units.min(first + PANEL) {
-                let (sd, inverse_sd) = (couplings.sd[unit], couplings.inverse_sd[unit]);
-                let mut conditional = Conditional {
-                    mean: self.means[unit].load(simd),
-                    sd,
-                    inverse_sd,
-                    curvature: Vector::splat(simd, couplings.curvature[unit]),
-                    drive: self.drive[unit].load(simd) - inhibition[unit - first].load(simd),
-                    narrow_sd: Vector::splat(simd, couplings.narrow_sd[unit]),
-                };
-                if !plain {
-                    let [mut lost, mut overlap] = [Vector::splat(simd, 0.0); 2];
-                    for (entry, sum) in missing.column(unit).iter().zip(&projection) {
-                        let entry = entry.load(simd);
-                        lost = entry.mul_add(entry, lost);
-                        overlap = entry.mul_add(sum.load(simd), overlap);
+        for (index, block) in couplings.blocks.iter().enumerate() {
+            if let Some(active) = &mut active {
+                active.gather(simd, index, block);
+            }
+            for (panel, first) in block.units.clone().step_by(PANEL).enumerate() {
+                let mut inhibition =
+                    block.within.panel_product(simd, panel, &layer.outputs[block.units.clone()]);
+                for unit in first..block.units.end.min(first + PANEL) {
+                    let place = unit - block.units.start;
+                    let mut drive = self.drive[unit].load(simd) - inhibition[unit - first].load(simd);
+                    if let Some(active) = &active {
+                        drive = drive - active.gathered[place].load(simd);
                     }
-                    conditional.drive =
-                        (conditional.drive + (overlap - lost * layer.outputs[unit].load(simd))) * self.heed;
-                    conditional.curvature = (conditional.curvature - lost).max(0.0) * self.heed;
-                    conditional.narrow_sd =
-                        Vector::splat(simd, 1.0) / (conditional.curvature + inverse_sd * inverse_sd).sqrt();
-                }
+                    let mut conditional = self.conditional(unit, drive);
+                    if !plain {
+                        self.weaken(
+                            &mut conditional,
+                            missing.column(unit),
+                            &projection,
+                            &layer.outputs[unit],
+                        );
+                    }
 
-                let uniform = layer.states[unit].load(simd);
-                if let Some(total) = &mut surprise {
-                    **total += conditional.surprise(activation, uniform);
-                }
-                let state = conditional.draw(activation, uniform);
-                let output = activation.outputs(state);
-                let change = output - layer.outputs[unit].load(simd);
-                layer.states[unit].store(state);
-                layer.outputs[unit].store(output);
+                    let uniform = layer.states[unit].load(simd);
+                    if let Some(total) = &mut surprise {
+                        **total += conditional.surprise(activation, uniform);
+                    }
+                    // With no weights to the layer below, the conditional is a single Gaussian.
+                    let state = if couplings.curvature[unit] == 0.0 {
+                        conditional.draw(Activation::Linear, uniform)
+                    } else {
+                        conditional.draw(activation, uniform)
+                    };
+                    let output = activation.outputs(state);
+                    let change = output - layer.outputs[unit].load(simd);
+                    layer.states[unit].store(state);
+                    layer.outputs[unit].store(output);
 
-                for (sum, &weight) in inhibition
-                    .iter_mut()
-                    .zip(&couplings.off_diagonal.panel(panel)[unit])
-                    .skip(unit - first + 1)
-                {
-                    sum.store(change.mul_add(weight, sum.load(simd)));
-                }
-                if !plain {
-                    missing.add_column(unit, change, &mut projection);
+                    let weights = &block.within.panel(panel)[place];
+                    for later in unit - first + 1..PANEL {
+                        inhibition[later].store(change.mul_add(weights[later], inhibition[later].load(simd)));
+                    }
+                    if !plain {
+                        missing.add_column(unit, change, &mut projection);
+                    }
                 }
             }
+            if let Some(active) = &mut active {
+                active.join(simd, block, &layer.outputs);
+            }
         }
+    }
+
+    #[inline(always)]
+    fn conditional<S: Simd>(&self, unit: usize, drive: Vector<S>) -> Conditional<S> {
+        let (simd, couplings) = (drive.simd(), self.couplings);
+        Conditional {
+            mean: self.means[unit].load(simd),
+            sd: couplings.sd[unit],
+            inverse_sd: couplings.inverse_sd[unit],
+            curvature: Vector::splat(simd, couplings.curvature[unit]),
+            drive,
+            narrow_sd: Vector::splat(simd, couplings.narrow_sd[unit]),
+        }
+    }
+
+    /// Applies `V` and `beta`, given the unit's column of `V`, the product `V f` and its own output.
+    #[inline(always)]
+    fn weaken<S: Simd>(
+        &self,
+        conditional: &mut Conditional<S>,
+        column: &[Lanes],
+        projection: &[Lanes],
+        output: &Lanes,
+    ) {
+        let simd = conditional.drive.simd();
+        let [mut lost, mut overlap] = [Vector::splat(simd, 0.0); 2];
+        for (entry, sum) in column.iter().zip(projection) {
+            let entry = entry.load(simd);
+            lost = entry.mul_add(entry, lost);
+            overlap = entry.mul_add(sum.load(simd), overlap);
+        }
+        conditional.drive = (conditional.drive + (overlap - lost * output.load(simd))) * self.heed;
+        conditional.curvature = (conditional.curvature - lost).max(0.0) * self.heed;
+        let precision = conditional.curvature + conditional.inverse_sd * conditional.inverse_sd;
+        conditional.narrow_sd = Vector::splat(simd, 1.0) / precision.sqrt();
     }
 }

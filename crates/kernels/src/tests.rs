@@ -53,8 +53,9 @@ fn assert_matches_quadrature(level: Level, unit: Unit, count: usize) {
         let gap = (low - rank as f64 / n).max(rank as f64 / n - high);
         assert!(gap * n.sqrt() < KOLMOGOROV_LIMIT, "{unit:?}: off by {gap} at {y}");
         let expected = exact.log_normaliser - unit.log_density(y);
-        // The rarest draws rest on the last few bits of their uniform number.
-        let coarseness = 4.0 * f64::from(f32::EPSILON) / low.min(1.0 - high).max(0.0);
+        // Draws at the ends of a piece rest on the last few bits of their uniform number.
+        let from_end = low.min(1.0 - high).min((low - exact.cdf(0.0)).abs()).max(0.0);
+        let coarseness = 4.0 * f64::from(f32::EPSILON) / from_end;
         assert!(
             (surprise - expected).abs() < 0.01 + coarseness,
             "{unit:?}: surprise {surprise}, not {expected}, at {y}"
@@ -65,7 +66,7 @@ fn assert_matches_quadrature(level: Level, unit: Unit, count: usize) {
 #[test]
 fn draws_match_quadrature_from_the_far_left_tail_to_the_far_right() {
     for activation in [Rectified, Saturating, Probit, Linear] {
-        for (s, a) in [(1.0, 0.0), (1.0, 3.0), (0.3, 100.0), (5.0, 0.1)] {
+        for (s, a) in [(1.0, 1e-9), (1.0, 3.0), (0.3, 100.0), (5.0, 0.1)] {
             for m in [-60.0, -9.0, -2.0, 0.0, 0.5, 3.0, 8.5, 60.0] {
                 for b in [-3000.0, -90.0, -12.0, -1.0, 0.0, 2.0, 50.0, 300.0] {
                     assert_matches_quadrature(Level::new(), Unit { activation, m: m * s, s, a, b }, 10_000);
@@ -189,4 +190,38 @@ fn linear_algebra_takes_any_layout() {
         close((&vectors * &values).dot(&vectors.t()), square);
     }
     assert!(linalg::Cholesky::new(array![[1.0, 2.0], [2.0, 1.0]].view()).is_none());
+}
+
+#[test]
+fn a_wide_layer_gives_the_draws_of_a_plain_sweep() {
+    const UNITS: usize = 150;
+    let mut weights = random_matrix(UNITS, 20) * 0.3;
+    weights.row_mut(40).fill(0.0);
+    let lateral = linalg::gram(weights.view());
+    let drive: Vec<_> =
+        weights.outer_iter().map(|row| Lanes::from_fn(|lane| 5.0 * row[lane % 20] as f32)).collect();
+    let (means, complete) = (vec![Lanes::splat(-0.5); UNITS], LowRank::default());
+    let couplings = Couplings::new(Rectified, vec![1.0; UNITS], lateral.view());
+    let wide = Sweep { couplings: &couplings, missing: &complete, means: &means, drive: &drive, heed: 1.0 };
+    let mut layer = LayerState::silent(UNITS);
+    wide.run(&mut layer, &mut streams(0), None);
+    let (mut outputs, mut same_streams) = (layer.outputs.clone(), streams(1));
+    wide.run(&mut layer, &mut streams(1), None);
+
+    for unit in 0..UNITS {
+        let others = |lane: usize| {
+            (0..UNITS)
+                .filter(|&k| k != unit)
+                .map(|k| lateral[(unit, k)] as f32 * outputs[k][lane])
+                .sum::<f32>()
+        };
+        let drive = [Lanes::from_fn(|lane| drive[unit][lane] - others(lane))];
+        let couplings = Couplings::new(Rectified, vec![1.0], lateral.slice(s![unit..=unit, unit..=unit]));
+        let mut alone = LayerState::silent(1);
+        Sweep { couplings: &couplings, drive: &drive, ..wide }.run(&mut alone, &mut same_streams, None);
+        for lane in 0..LANES {
+            assert!((alone.states[0][lane] - layer.states[unit][lane]).abs() < 1e-3, "unit {unit}");
+        }
+        outputs[unit] = layer.outputs[unit];
+    }
 }

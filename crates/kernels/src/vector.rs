@@ -25,7 +25,7 @@ macro_rules! parts {
                 let $i = 1;
                 $part
             },
-        ] //P
+        ]
     };
 }
 

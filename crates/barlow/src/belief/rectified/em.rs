@@ -47,6 +47,9 @@ pub(super) const PASS_ROWS: usize = 1000;
 /// The pool for large data has at least this many rows.
 const POOL_ROWS: usize = 12_288;
 
+/// Units whose weights are this much alike share one cause between them.
+const TWIN_COSINE: f64 = 0.97;
+
 /// The bias of a unit that is switched off: it is active once in a billion rows.
 const SILENT_BIAS: f64 = -6.0;
 
@@ -129,17 +132,28 @@ impl<'a> Em<'a> {
         Ok(())
     }
 
-    /// Switches off the weakest unit, if its gain in likelihood does not pay for its weights (by BIC).
+    /// Switches off the weakest unit that is spare: one whose gain in likelihood does not pay for its
+    /// weights (by BIC), or one that copies a stronger unit.
     fn silence_one(&mut self, data: &Layer) {
-        let signal =
-            (data.weights.pow2() / &data.variance).sum_axis(Axis(1)) * self.running[0].cause_variance();
-        let live = signal.iter().enumerate().filter(|(unit, _)| !self.silent.contains(unit));
-        if let Some((unit, signal)) = live.min_by(|a, b| a.1.total_cmp(b.1))
-            && self.silent.len() + 1 < data.weights.nrows()
-            && 0.5 * self.task.rows * (signal - signal.ln_1p())
-                < (0.5 * self.task.rows.ln()).max(2.0) * data.bias.len() as f64
-        {
-            self.silent.push(unit);
+        let overlaps = gram((&data.weights / &data.variance.sqrt()).view());
+        let signal = &overlaps.diag() * self.running[0].cause_variance();
+        let live = || (0..signal.len()).filter(|unit| !self.silent.contains(unit));
+        let (rows, columns) = (self.task.rows, data.bias.len());
+        let is_faint = |unit: usize| {
+            0.5 * rows * (signal[unit] - signal[unit].ln_1p()) < (0.5 * rows.ln()).max(2.0) * columns as f64
+        };
+        let copies = |unit: usize, other: usize| {
+            signal[other] > signal[unit]
+                && overlaps[(unit, other)]
+                    > TWIN_COSINE * (overlaps[(unit, unit)] * overlaps[(other, other)]).sqrt()
+        };
+        // With few columns, units point the same way by chance.
+        let is_twin = |unit: usize| columns >= 10 && (0..signal.len()).any(|other| copies(unit, other));
+        let spare = live()
+            .filter(|&unit| is_faint(unit) || is_twin(unit))
+            .min_by(|&a, &b| signal[a].total_cmp(&signal[b]));
+        if self.silent.len() + 1 < signal.len() {
+            self.silent.extend(spare);
         }
     }
 }
