@@ -35,7 +35,7 @@ def build(lower, upper, lower_bias, upper_bias):
 
 
 def worst_ess(draws):
-    """Each image's least effective sample size, from draws of shape (chains, draws, images, units)."""
+    """Each image's least ESS, from draws shaped (chains, draws, images, units)."""
     with np.errstate(invalid="ignore", divide="ignore"):
         ess = effective_sample_size(draws.astype(np.float64))
     # A unit that was never active has no estimate.

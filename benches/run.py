@@ -79,7 +79,8 @@ def gibbs():
         for name, theirs in cost.items():
             agreement = np.corrcoef(means[name].ravel(), means["barlow"].ravel())[0, 1]
             print(
-                f"gibbs {net.hidden}: Barlow {ours:.1f} ns an update, Numba ({name}) {theirs:.0f} ns, "
+                f"gibbs {net.hidden}: Barlow {ours:.1f} ns an update, "
+                f"Numba ({name}) {theirs:.0f} ns, "
                 f"ratio {theirs / ours:.1f}; posterior means correlate {agreement:.3f}"
             )
 
@@ -101,7 +102,9 @@ def nuts():
     )
     rates = {name: worst_ess(draws[name]).sum() / times[name] for name in jobs}
     print(
-        f"nuts: Barlow {rates['barlow']:.0f} effective draws a second, NumPyro {rates['nuts']:.0f}, ratio {rates['barlow'] / rates['nuts']:.0f}"
+        f"nuts: Barlow {rates['barlow']:.0f} effective draws a second, "
+        f"NumPyro {rates['nuts']:.0f}, "
+        f"ratio {rates['barlow'] / rates['nuts']:.0f}"
     )
 
 
@@ -110,7 +113,7 @@ def threads():
     net, X = bars_case()[0], barlow.datasets.bars(4000, random_state=5)[0]
     photographs, wide = (
         barlow.datasets.photographs(),
-        RectifiedGaussianNet(hidden=(144, 16), patch=12, whiten=True, max_iter=20, random_state=0),
+        RectifiedGaussianNet(hidden=(144, 16), patch=12, whiten=True, random_state=0),
     )
     cases = {
         "infer bars": lambda n: net.set_params(n_jobs=n).infer(X).mean[0],
@@ -119,7 +122,9 @@ def threads():
     for name, case in cases.items():
         times, results = best_of({n: lambda n=n, case=case: case(n) for n in (2, 1)}, rounds=3)
         print(
-            f"threads, {name}: {times[1]:.2f} s on one, {times[2]:.2f} s on two, ratio {times[1] / times[2]:.2f}; same bits: {np.array_equal(results[1], results[2])}"
+            f"threads, {name}: {times[1]:.2f} s on one, {times[2]:.2f} s on two, "
+            f"ratio {times[1] / times[2]:.2f}; "
+            f"same bits: {np.array_equal(results[1], results[2])}"
         )
 
 

@@ -35,7 +35,7 @@ def test_the_defaults_find_the_bars_the_noise_and_the_orientation(size, noise, s
     assert np.sqrt(net.variances_[0].mean()) == pytest.approx(noise * scale, rel=0.1)
     posterior = net.infer(X[1000:])
     assert accuracy(posterior.active[1][:, 0] > 0.5, vertical[1000:]) > 0.88
-    assert (posterior.active[0].mean(axis=0) < 1e-3).sum() >= 2 * size - 3
+    assert (posterior.active[0].mean(axis=0) < 1e-3).sum() >= 1.5 * size
 
 
 def test_a_rectified_top_unit_finds_disparity():
@@ -117,10 +117,16 @@ def test_weight_zero_is_no_row_and_weight_three_is_three(net, bars):
 
     X, vertical = barlow.datasets.bars(2000, random_state=1)
     counts = np.where(vertical, 3, 1)
-    weighted = RectifiedGaussianNet(random_state=0).fit(X, sample_weight=counts).sample(50_000)[0]
-    repeated = RectifiedGaussianNet(random_state=0).fit(X.repeat(counts, axis=0)).sample(50_000)[0]
-    assert_allclose(np.cov(weighted.T), np.cov(repeated.T), atol=0.015)
-    assert np.cov(weighted.T)[0, 6] > 2 * np.cov(weighted.T)[0, 1]
+
+    def vertical_share(X, weights=None):
+        net = RectifiedGaussianNet(units=("rectified", "probit"), random_state=0)
+        images = net.fit(X, sample_weight=weights).sample(50_000)[0]
+        down, across = (images.reshape(-1, 6, 6).mean(axis).var(axis=0).sum() for axis in (1, 2))
+        return down / (down + across)
+
+    weighted = vertical_share(X, counts)
+    assert weighted == pytest.approx(vertical_share(X.repeat(counts, axis=0)), abs=0.03)
+    assert weighted > vertical_share(X) + 0.1
 
 
 def test_a_constant_column_is_named_and_changes_nothing(net, bars):

@@ -140,7 +140,7 @@ impl Task<'_> {
                 &self.feature_columns,
                 &["one draw: on / off", "posterior majority", "posterior mean"],
             ]),
-            row(&[&["paper", "saturating"], &self.published, &["-", "-"]]),
+            row(&[&["paper", "not stated"], &self.published, &["-", "-"]]),
         ];
         let mut drawn = Vec::new();
         for (learner, learning) in learners {
