@@ -110,6 +110,7 @@ def generated():
         "and lists have commas: `--hidden 144,16`. `scripts/generate.py` writes this page.\n",
         *sections,
         f"## `infer`\n\n{table(description['infer'])}\n",
+        f"## Reading files\n\n{table(description['read'])}\n",
     ]
     return {
         ROOT / "python/barlow/_estimators.py": estimators(description["models"]),

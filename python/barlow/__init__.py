@@ -5,13 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 from barlow._native import VERSION as __version__
 
-__all__ = ["Posterior", "RectifiedGaussianNet", "__version__", "datasets", "load", "read"]
+__all__ = [
+    "Posterior",
+    "RectifiedGaussianNet",
+    "__version__",
+    "assemble",
+    "datasets",
+    "load",
+    "patches",
+    "read",
+    "show",
+    "write",
+]
 
 if TYPE_CHECKING:
     from barlow import datasets
     from barlow._base import Posterior
     from barlow._estimators import RectifiedGaussianNet
-    from barlow._files import load, read
+    from barlow._files import load, read, show, write
+    from barlow._patches import assemble, patches
 else:
     # Importing scikit-learn takes a second, which the `barlow` command need not wait for.
     def __getattr__(name: str) -> Any:
@@ -19,7 +31,8 @@ else:
             raise AttributeError(f"module 'barlow' has no attribute {name!r}")
         if name == "datasets":
             return importlib.import_module("barlow.datasets")
-        home = {"Posterior": "_base", "load": "_files", "read": "_files"}.get(name, "_estimators")
+        homes = {"Posterior": "_base", "assemble": "_patches", "patches": "_patches"}
+        home = homes.get(name, "_files" if name.islower() else "_estimators")
         return getattr(importlib.import_module(f"barlow.{home}"), name)
 
     def __dir__() -> list[str]:

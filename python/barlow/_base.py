@@ -4,8 +4,8 @@ import html
 import json
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, TypeVar, overload
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -50,8 +50,9 @@ class Posterior:
 class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """A generative model. Rows are observations, and NaN means missing.
 
-    `X` is a table, or grey images as a list or a 3-D array. A model with `patch` learns from
-    patches at every position, and its other methods cut images into tiles, row by row.
+    `X` is a table, or images as a list or an array with the frames first and any colours last.
+    A model with `patch` or `window` learns from every position in images, video or a recording of
+    time by channels, and its other methods cut them into tiles, as `barlow.patches` does.
     """
 
     _kind: ClassVar[str]
@@ -109,21 +110,38 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         summaries: dict[str, Any] = {name: [layer[name] for layer in layers] for name in layers[0]}
         return Posterior(**summaries if keep_draws else {**summaries, "draws": None})
 
-    @overload
-    def impute(
-        self, X: ArrayLike, return_std: Literal[False] = False, *, n_draws: int = 100
-    ) -> Floats: ...
-    @overload
-    def impute(
-        self, X: ArrayLike, return_std: Literal[True], *, n_draws: int = 100
-    ) -> tuple[Floats, Floats]: ...
-    def impute(
-        self, X: ArrayLike, return_std: bool = False, *, n_draws: int = 100
-    ) -> Floats | tuple[Floats, Floats]:
-        """`X` with each NaN replaced by its posterior mean; optionally, standard deviations too."""
+    def impute(self, X: ArrayLike, return_std: bool = False, *, n_draws: int = 100) -> Any:
+        """`X` with each NaN replaced by its posterior mean; optionally, standard deviations too.
+
+        Images and recordings come back whole. A DataFrame's columns that the model does not know
+        are left out, and the others keep their order.
+        """
         data = self._input(X)
-        values, sd = self._model.impute(data, _given(n_draws=n_draws), self._control())
-        return (_like(data, values), _like(data, sd)) if return_std else _like(data, values)
+        results = []
+        for wholes in self._model.impute(data, _given(n_draws=n_draws), self._control()):
+            if (
+                self._names
+                and (given := _inputs.column_names(X))
+                and wholes[0].shape[2] == len(self._names)
+            ):
+                places = {name: place for place, name in enumerate(self._names)}
+                wholes = [wholes[0][:, :, [places[name] for name in given if name in places]]]
+            typed = [_like(data, whole) for whole in wholes]
+            results.append(_inputs.in_form_of(X, typed) if self._cuts(X) else typed[0][0, :, :, 0])
+        return tuple(results) if return_std else results[0]
+
+    def preprocess(self, X: ArrayLike) -> Floats:
+        """The rows of `X` as the model sees them.
+
+        The first `n_modelled_` columns are modelled, and the others are the directions set aside.
+        """
+        data = self._input(X)
+        return self._model.preprocess(data)
+
+    def restore(self, X: ArrayLike) -> Floats:
+        """The inverse of `preprocess`. The directions that are set aside may be left off."""
+        check_is_fitted(self)
+        return self._model.restore(_inputs.matrix(X).astype(np.float64, copy=False))
 
     def sample(self, n: int = 1) -> tuple[Floats, Sequence[Floats]]:
         """`n` new rows, and the outputs of each hidden layer that caused them."""
@@ -169,14 +187,21 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             del options[name]
         return _inputs.encode(options)
 
+    def _cuts(self, X: Any) -> bool:
+        """Whether rows are to be cut from `X`, rather than being its own."""
+        return _inputs.are_images(X) or any(
+            getattr(self, name, None) is not None for name in ("patch", "window")
+        )
+
     def _input(self, X: Any, sample_weight: Any = None, reset: bool = False) -> Input:
         if not reset:
             check_is_fitted(self)
+            given = _inputs.column_names(X)
+            if self._names and given and given != self._names and set(self._names) <= set(given):
+                X = X[self._names]
         weights = _inputs.weights(sample_weight)
-        if _inputs.are_images(X):
-            return Input([_inputs.matrix(image) for image in X], True, None, weights)
-        if getattr(self, "patch", None) is not None:
-            return Input([_inputs.matrix(X)], False, None, weights)
+        if self._cuts(X):
+            return replace(_inputs.signals(X), weights=weights)
         # A refit that fails must leave the fitted attributes as they were.
         judge = type(self)() if reset else self
         table = validate_data(judge, _inputs.unmasked(X), reset=reset, **_inputs.ARRAY_RULES)
@@ -202,8 +227,10 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.n_iter_ = len(fit["history"])
         self.converged_ = fit["stop"] == "converged"
         self.n_features_in_ = header["preprocessing"]["columns"]
-        if names := header["preprocessing"]["column_names"]:
-            self.feature_names_in_ = np.array(names, dtype=object)
+        self.n_modelled_ = header["preprocessing"]["modelled"]
+        self._names: list[str] | None = header["preprocessing"]["column_names"]
+        if self._names and len(self._names) == self.n_features_in_:
+            self.feature_names_in_ = np.array(self._names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         self._publish(model.parameters())
@@ -235,6 +262,7 @@ def _given(**options: object) -> str:
     return _inputs.encode({name: value for name, value in options.items() if value is not None})
 
 
-def _like(data: Input, result: Floats) -> Floats:
+def _like(data: Input, result: NDArray[np.float64]) -> NDArray[Any]:
     """Single precision in, single precision out."""
-    return result.astype(np.result_type(*{array.dtype for array in data.arrays}), copy=False)
+    is_single = all(array.dtype == np.float32 for array in data.arrays)
+    return result.astype(np.float32) if is_single else result

@@ -39,17 +39,30 @@ class RectifiedGaussianNet(RectifiedGaussianNetBase):
     patch : default=None
         Learn from square patches of this many pixels a side, cut from images as they are
         needed.
+    window : default=None
+        Learn from runs of this many time steps: frames of a video, samples of a sound or rows
+        of a table.
+    stride : default='auto'
+        The step from one patch or window to the next, up to its size. Auto learns from every
+        position, and otherwise tiles.
+    colour : default=False
+        Keep the channels of colour images, rather than turn them grey.
     image_shape : default=None
         The height and width of the picture that each row holds, if it is one.
     log : default=False
         Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
+    standardize : default=False
+        Scale each column to unit variance, even where columns share their units, as pixels do.
     remove_mean : default=False
         Subtract each row's own mean, and treat it as independent of the rest of the row.
     whiten : default=False
         Decorrelate the columns and give every direction the same variance.
+    whitening : default='auto'
+        How to whiten; giving it turns whitening on. Auto means pca.
     whiten_dims : default='auto'
-        When whitening, model only this many of the strongest directions. Auto means all, or for
-        patches 4/9 of them, since the finest detail of photographs is mostly noise.
+        When whitening, model only this many directions. Auto means all, except that pca keeps
+        4/9 for patches, whose finest detail is mostly noise, and olshausen_field keeps up to
+        0.4 cycles a pixel.
     random_state : default=None
         The seed. The same seed gives the same bits on any number of threads.
     n_jobs : default=None
@@ -81,10 +94,15 @@ class RectifiedGaussianNet(RectifiedGaussianNetBase):
         weight_decay: float = 0.01,
         nonnegative: bool = False,
         patch: int | None = None,
+        window: int | None = None,
+        stride: int | Literal["auto"] = "auto",
+        colour: bool = False,
         image_shape: int | Sequence[int] | None = None,
         log: bool = False,
+        standardize: bool = False,
         remove_mean: bool = False,
         whiten: bool = False,
+        whitening: Literal["pca", "zca", "olshausen_field"] | Literal["auto"] = "auto",
         whiten_dims: int | Literal["auto"] = "auto",
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -102,10 +120,15 @@ class RectifiedGaussianNet(RectifiedGaussianNetBase):
         self.weight_decay = weight_decay
         self.nonnegative = nonnegative
         self.patch = patch
+        self.window = window
+        self.stride = stride
+        self.colour = colour
         self.image_shape = image_shape
         self.log = log
+        self.standardize = standardize
         self.remove_mean = remove_mean
         self.whiten = whiten
+        self.whitening = whitening
         self.whiten_dims = whiten_dims
         self.random_state = random_state
         self.n_jobs = n_jobs

@@ -17,24 +17,69 @@ Path: TypeAlias = str | os.PathLike[str]
 RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
 # Infinities are left for the native module, which says where they are.
-ARRAY_RULES: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
+ARRAY_RULES: dict[str, Any] = {
+    "dtype": [np.float64, np.float32, np.uint8, np.uint16, np.int16],
+    "ensure_all_finite": False,
+}
 
 
 @dataclass(frozen=True)
 class Input:
-    """One table, or several images."""
+    """Tables, or images."""
 
-    arrays: list[Floats]
+    arrays: list[NDArray[Any]]
     are_images: bool
     names: list[str] | None = None
     weights: list[float] | None = None
 
 
 def are_images(X: Any) -> bool:
-    """Whether `X` is a stack or a list of 2-D images."""
+    """Whether `X` is a stack or a list of images."""
     if isinstance(X, list | tuple):
-        return len(X) > 0 and np.ndim(X[0]) == 2
-    return getattr(X, "ndim", None) == 3
+        return len(X) > 0 and np.ndim(X[0]) >= 2
+    return getattr(X, "ndim", 0) >= 3
+
+
+def _is_several(X: Any) -> bool:
+    """Whether `X` is a list of whole images or recordings, rather than of rows."""
+    return isinstance(X, list | tuple) and (
+        are_images(X) or (len(X) > 0 and isinstance(X[0], np.ndarray))
+    )
+
+
+def column_names(X: Any) -> list[str] | None:
+    """The names of a DataFrame's columns, if they are text."""
+    names = list(getattr(X, "columns", []))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def signals(X: Any) -> Input:
+    """Images, video or recordings: one array, or a list of them."""
+    parts = X if _is_several(X) else [X]
+    arrays = [
+        borrowable(check_array(unmasked(part), ensure_2d=False, allow_nd=True, **ARRAY_RULES))
+        for part in parts
+    ]
+    if not are_images(X):
+        return Input([array.reshape(len(array), -1) for array in arrays], False, column_names(X))
+    if parts is X:
+        # In a list, three channels are colours however small the image is.
+        arrays = [array[None] if array.shape[2:] == (3,) else array for array in arrays]
+    return Input(arrays, True)
+
+
+def in_form_of(X: Any, wholes: list[NDArray[np.float64]]) -> Any:
+    """Arrays of frame, height, width and channel, with the axes and listing of `X`."""
+
+    def shaped(whole: NDArray[np.float64], shape: tuple[int, ...]) -> NDArray[np.float64]:
+        if whole.size == math.prod(shape):
+            return whole.reshape(shape)
+        # Colours have become grey, or columns have been left out.
+        return whole.reshape(shape[:-1]) if len(shape) > 2 else whole[0, :, :, 0]
+
+    if len(wholes) == 1 and not (_is_several(X) and len(X) == 1 and wholes[0].shape[1] > 1):
+        return shaped(wholes[0], np.shape(X))
+    return [shaped(whole, np.shape(part)) for whole, part in zip(wholes, X, strict=True)]
 
 
 def unmasked(X: Any) -> Any:
@@ -42,13 +87,13 @@ def unmasked(X: Any) -> Any:
     return np.where(X.mask, np.nan, X.data) if isinstance(X, np.ma.MaskedArray) else X
 
 
-def borrowable(array: Floats) -> Floats:
+def borrowable(array: NDArray[Any]) -> NDArray[Any]:
     """The array itself, unless it is misaligned in memory, as a field of a record can be."""
     return np.require(array, requirements="A")
 
 
-def matrix(X: Any) -> Floats:
-    """A 2-D array of floats."""
+def matrix(X: Any) -> NDArray[Any]:
+    """A 2-D array of numbers."""
     return borrowable(check_array(unmasked(X), **ARRAY_RULES))
 
 

@@ -49,4 +49,4 @@ def photographs() -> list[NDArray[np.float64]]:
     In order: brick (CC0Textures), camera (Lav Varshney), chelsea (Stefan van der Walt), coffee
     (Rachel Michetti), grass (linolafett) and gravel (CC0Textures).
     """
-    return _native.photographs()
+    return [image.astype(np.float64) for image in _native.photographs()]

@@ -27,7 +27,7 @@ pub mod prepare;
 
 pub use barlow_kernels::Key;
 pub use belief::rectified::{self, RectifiedGaussianNet};
-pub use data::{Data, Matrix};
+pub use data::{Data, Depth, Encoding, StackAxis, Summary, Values};
 pub use learn::Run;
 pub use model::{Error, InferOptions, Posterior, Result};
 

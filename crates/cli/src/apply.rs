@@ -2,66 +2,34 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use barlow::{
-    InferOptions, Posterior,
-    model::{
-        LayerPosterior,
-        options::{Declared, Field, Settings},
-    },
+    Data, InferOptions, Posterior,
+    model::{LayerPosterior, options::Declared},
+    prepare::Preparation,
 };
-use barlow_formats::{model_file, write_array};
-use clap::{ArgMatches, Args, Command, FromArgMatches};
-use ndarray::{Array2, Axis, concatenate};
+use barlow_formats::{Output, ReadOptions, model_file};
+use clap::Args;
+use ndarray::{Array2, ArrayD, Axis, concatenate, s};
 
 use crate::{
     console::Console,
-    files::{Reading, TableOutput, WrongCall},
-    flags,
+    destination::{Axes, Destination},
+    files::{Reading, WrongCall, read},
+    flags::Flags,
 };
-
-/// The flags of [`InferOptions`].
-struct Effort(Settings);
-
-impl Effort {
-    fn fields() -> Vec<Field> {
-        InferOptions::fields().into_iter().filter(|field| field.name != "keep_draws").collect()
-    }
-}
-
-impl FromArgMatches for Effort {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Ok(Self(flags::settings(&Self::fields(), matches)))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|parsed| *self = parsed)
-    }
-}
-
-impl Args for Effort {
-    fn augment_args(command: Command) -> Command {
-        command.args(Self::fields().iter().map(flags::argument))
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
-    }
-}
 
 #[derive(Args)]
 struct Query {
     /// The model file
     model: PathBuf,
-    /// Raw data. For a model of patches, each whole tile of an image is a row
+    /// Raw data. A model of patches or windows cuts it into tiles, and each is a row
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
-    output: TableOutput,
+    output: Destination,
     #[command(flatten)]
-    reading: Reading,
-    #[command(flatten)]
-    effort: Effort,
+    effort: Flags<InferOptions>,
 }
 
 /// Blocks of units side by side, each with its layer and what it holds, and names for the columns.
@@ -75,6 +43,10 @@ fn side_by_side(blocks: &[(usize, &str, &Array2<f64>)]) -> Result<(Array2<f64>, 
     ))
 }
 
+fn named<'a>(values: &'a Array2<f64>, names: &'a [String]) -> Output<'a> {
+    Output { names: Some(names), ..Output::new(values.view().into_dyn()) }
+}
+
 #[derive(Args)]
 pub(crate) struct Infer {
     #[command(flatten)]
@@ -85,12 +57,14 @@ pub(crate) struct Infer {
     /// What to write about each unit's output
     #[arg(long, value_delimiter = ',', default_value = "mean", value_parser = LayerPosterior::SUMMARIES, value_name = "WORD,...")]
     summary: Vec<String>,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Infer {
     pub fn run(self, console: &Console) -> Result<()> {
-        let Query { model, inputs, output, reading, effort } = &self.query;
-        let options = InferOptions::from_settings(&effort.0)?;
+        let Query { model, inputs, output, effort } = &self.query;
+        let options = InferOptions::from_settings(&effort.settings)?;
         output.check(None, inputs)?;
         let model = model_file::load(model)?;
         let layers = model.upper_weights().len() + 1;
@@ -99,7 +73,9 @@ impl Infer {
                 WrongCall(format!("--layer must be from 1 to {layers} for this model, not {layer}")).into()
             );
         }
-        let input = reading.read(inputs, Some(&*model), console)?;
+        let layout = model.preparation().layout();
+        output.check_rate(None, layout)?;
+        let input = read(inputs, &self.reading.options(Some(&*model))?, console)?;
         let posterior = model.as_infer()?.infer(&input.data()?, &options, &console.run())?;
         if posterior.unmixed_share() > 0.05 {
             let (share, limit) = (100.0 * posterior.unmixed_share(), Posterior::R_HAT_LIMIT);
@@ -115,7 +91,7 @@ impl Infer {
             }
         }
         let (values, names) = side_by_side(&blocks)?;
-        output.write(values.view(), Some(&names), console)
+        output.write(named(&values, &names), Axes::Table, layout, console)
     }
 }
 
@@ -126,21 +102,68 @@ pub(crate) struct Impute {
     /// Also write each value's posterior standard deviation
     #[arg(long, value_name = "FILE")]
     sd: Option<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Impute {
     pub fn run(self, console: &Console) -> Result<()> {
-        let Query { model, inputs, output, reading, effort } = &self.query;
-        let options = InferOptions::from_settings(&effort.0)?;
+        let Query { model, inputs, output, effort } = &self.query;
+        let options = InferOptions::from_settings(&effort.settings)?;
         output.check(self.sd.as_ref(), inputs)?;
         let model = model_file::load(model)?;
-        let input = reading.read(inputs, Some(&*model), console)?;
-        let data = input.data()?;
+        let (preparation, layout) = (model.preparation(), model.preparation().layout());
+        output.check_rate(self.sd.as_ref(), layout)?;
+        let input =
+            read(inputs, &ReadOptions { keep_text: true, ..self.reading.options(Some(&*model))? }, console)?;
+        let (data, sheet, has_images) = (input.data()?, input.sheet(), input.has_images());
+        let sizes: Vec<_> = data.shapes().map(|shape| [shape[1], shape[2]]).collect();
+        if has_images && sizes.iter().any(|&size| size != sizes[0]) {
+            return Err(anyhow!(
+                "the images differ in size, so one output cannot hold them; fill them in one at a time"
+            ));
+        }
         let imputed = model.as_impute()?.impute(&data, &options, &console.run())?;
-        let names = model.preparation().layout().column_names.as_deref().or(data.column_names());
-        self.sd.iter().try_for_each(|path| write_array(path, imputed.sd.view(), names))?;
-        output.write(imputed.values.view(), names, console)
+        let whole = |rows| reassembled(rows, preparation, &data, has_images);
+        let values = whole(imputed.values)?;
+
+        let (of_values, width) = (layout.value_names(), values.shape()[1]);
+        let names = [layout.column_names.as_deref(), of_values.as_deref(), data.column_names()];
+        let names = names.into_iter().flatten().find(|names| !has_images && names.len() == width);
+        let filled =
+            Output { names, sheet: sheet.as_ref(), encoding: data.encoding(), ..Output::new(values.view()) };
+        let axes = if has_images {
+            Axes::Images
+        } else if width == layout.columns {
+            Axes::ModelRows
+        } else {
+            Axes::Table
+        };
+        if let Some(path) = &self.sd {
+            let sd = whole(imputed.sd)?;
+            output.save(
+                path,
+                Output { names, sheet: sheet.as_ref(), ..Output::new(sd.view()) },
+                axes,
+                layout,
+                console,
+            )?;
+        }
+        output.write(filled, axes, layout, console)
     }
+}
+
+/// The input again, from a replacement for each row: all its images, or its tables one below another.
+fn reassembled(
+    rows: Array2<f64>,
+    preparation: &Preparation,
+    data: &Data,
+    has_images: bool,
+) -> Result<ArrayD<f64>> {
+    let mut wholes = preparation.assemble(rows.view(), data)?.into_iter();
+    let mut all = wholes.next().expect("data is never empty");
+    wholes.try_for_each(|whole| all.append(Axis(usize::from(!has_images)), whole.view()))?;
+    Ok(if has_images { all.into_dyn() } else { all.slice_move(s![0, .., .., 0]).into_dyn() })
 }
 
 #[derive(Args)]
@@ -151,7 +174,7 @@ pub(crate) struct Sample {
     #[arg(short = 'n', long, default_value_t = 100, value_name = "N")]
     count: usize,
     #[command(flatten)]
-    output: TableOutput,
+    output: Destination,
     /// Also write the outputs of the hidden units that caused them
     #[arg(long, value_name = "FILE")]
     causes: Option<PathBuf>,
@@ -161,13 +184,21 @@ impl Sample {
     pub fn run(self, console: &Console) -> Result<()> {
         self.output.check(self.causes.as_ref(), &[])?;
         let model = model_file::load(&self.model)?;
+        let layout = model.preparation().layout();
+        self.output.check_rate(self.causes.as_ref(), layout)?;
         let samples = model.as_sample()?.sample(self.count, &console.run())?;
         if let Some(path) = &self.causes {
             let blocks: Vec<_> =
                 samples.causes.iter().zip(1..).map(|(outputs, layer)| (layer, "output", outputs)).collect();
             let (values, names) = side_by_side(&blocks)?;
-            write_array(path, values.view(), Some(&names))?;
+            self.output.save(path, named(&values, &names), Axes::Table, layout, console)?;
         }
-        self.output.write(samples.data.view(), model.preparation().layout().column_names.as_deref(), console)
+        let names = layout.value_names();
+        let rows = Output {
+            names: names.as_deref(),
+            encoding: layout.encoding,
+            ..Output::new(samples.data.view().into_dyn())
+        };
+        self.output.write(rows, Axes::ModelRows, layout, console)
     }
 }

@@ -1,17 +1,16 @@
-//! The inputs and outputs that commands share.
+//! Reading inputs, and guarding files from being overwritten.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
-use barlow::model::Model;
-use barlow_formats::{
-    ArrayFormat, Input, ReadOptions, check_writable, write_array, write_atomically, write_csv,
-};
+use barlow::{model::Model, model::options::Declared};
+use barlow_formats::{Input, ReadOptions, check_writable, write_atomically};
 use barlow_report::Page;
-use ndarray::ArrayView2;
-use serde_json::json;
 
-use crate::console::Console;
+use crate::{console::Console, flags::Flags};
 
 /// A mistake in the command line that only shows once it is parsed.
 #[derive(Debug, thiserror::Error)]
@@ -19,23 +18,24 @@ use crate::console::Console;
 pub(crate) struct WrongCall(pub String);
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Reading")]
 pub(crate) struct Reading {
-    /// Read only these columns of a CSV file, by name or counting from 1
-    #[arg(long, value_delimiter = ',', value_name = "NAME,...")]
-    columns: Option<Vec<String>>,
-    /// Whether a CSV file's first row holds names [default: judged from the file]
-    #[arg(long)]
-    header: Option<bool>,
+    #[command(flatten)]
+    flags: Flags<ReadOptions>,
 }
 
 impl Reading {
-    pub fn read(&self, paths: &[PathBuf], model: Option<&dyn Model>, console: &Console) -> Result<Input> {
+    /// The options for data that `model` is to see.
+    pub fn options(&self, model: Option<&dyn Model>) -> Result<ReadOptions> {
         let expected = model.and_then(|model| model.preparation().layout().column_names.clone());
-        let options = ReadOptions { columns: self.columns.clone(), expected, header: self.header };
-        let input = console.run().install(|| Ok(Input::read(paths, &options)))??;
-        input.notes.iter().for_each(|note| console.tell("note", note));
-        Ok(input)
+        Ok(ReadOptions { expected, ..ReadOptions::from_settings(&self.flags.settings)? })
     }
+}
+
+pub(crate) fn read(paths: &[PathBuf], options: &ReadOptions, console: &Console) -> Result<Input> {
+    let input = console.run().install(|| Ok(Input::read(paths, options)))??;
+    input.notes.iter().for_each(|note| console.tell("note", note));
+    Ok(input)
 }
 
 /// Refuses, before any work is done, an output that cannot be written or would replace another file
@@ -54,7 +54,13 @@ pub(crate) fn check_output<'a>(
         );
     }
     let identity = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-    if others.into_iter().any(|other| identity(other) == identity(output)) {
+    // A file that is already in an input folder may be one of the inputs.
+    let holds = |folder: &Path| {
+        output.exists()
+            && identity(output).is_some_and(|output| output.parent() == identity(folder).as_deref())
+    };
+    let is_data = barlow_formats::Format::of(output).is_ok();
+    if others.into_iter().any(|other| identity(other) == identity(output) || (is_data && holds(other))) {
         return Err(WrongCall(format!(
             "{} is already in use in this command; choose another name for the output",
             output.display()
@@ -66,44 +72,4 @@ pub(crate) fn check_output<'a>(
 
 pub(crate) fn write_page(page: &Page, path: &Path) -> Result<()> {
     Ok(write_atomically(path, |out| out.write_all(page.html().as_bytes()))?)
-}
-
-/// Where a table of results goes.
-#[derive(clap::Args)]
-pub(crate) struct TableOutput {
-    /// A .npy, .csv or .tsv file [default: CSV on standard output]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-}
-
-impl TableOutput {
-    /// Checks this output, and a `second` one of the same command.
-    pub fn check(&self, second: Option<&PathBuf>, inputs: &[PathBuf]) -> Result<()> {
-        self.output.iter().try_for_each(|output| check_output(output, &ArrayFormat::EXTENSIONS, inputs))?;
-        second.iter().try_for_each(|second| {
-            check_output(second, &ArrayFormat::EXTENSIONS, inputs.iter().chain(&self.output))
-        })
-    }
-
-    pub fn write(&self, values: ArrayView2<f64>, names: Option<&[String]>, console: &Console) -> Result<()> {
-        let (rows, columns) = values.dim();
-        match &self.output {
-            Some(path) => {
-                write_array(path, values, names)?;
-                let text = format!("Wrote {rows} rows of {columns} values to {}", path.display());
-                console.result(
-                    &text,
-                    &json!({"output": path.to_string_lossy(), "rows": rows, "columns": columns}),
-                )
-            }
-            None if console.common.json => {
-                let rows: Vec<_> = values.outer_iter().map(|row| row.to_vec()).collect();
-                console.result("", &json!({"columns": names, "rows": rows}))
-            }
-            None => {
-                console.clear();
-                Ok(write_csv(values, names, b',', std::io::stdout().lock())?)
-            }
-        }
-    }
 }

@@ -23,7 +23,7 @@ use serde_json::json;
 
 use crate::{
     console::Console,
-    files::{Reading, check_output, write_page},
+    files::{Reading, check_output, read, write_page},
     flags,
     present::listed,
 };
@@ -100,7 +100,7 @@ impl Demo {
 
 #[derive(Args)]
 struct Files {
-    /// .npy, CSV or image files, or folders of images
+    /// Arrays, tables, images or sounds, or folders of them
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The model file to write, ending in .safetensors
@@ -131,7 +131,7 @@ impl Fit {
             source: listed(&files.inputs),
             credits: "",
         };
-        job.run(|| files.reading.read(&files.inputs, None, console), console)
+        job.run(|| read(&files.inputs, &files.reading.options(None)?, console), console)
     }
 }
 

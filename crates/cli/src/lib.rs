@@ -2,6 +2,7 @@
 
 mod apply;
 mod console;
+mod destination;
 mod files;
 mod flags;
 mod learn;

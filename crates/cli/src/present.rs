@@ -1,19 +1,18 @@
 //! `report`, `show` and `reproduce`.
 
-use std::path::PathBuf;
+use std::{io::Write, path::PathBuf};
 
 use anyhow::{Result, anyhow};
 use barlow::model::options::spell;
-use barlow_formats::{Contents, Input, model_file, write_atomically};
+use barlow_formats::{Input, model_file, variables, write_atomically};
 use barlow_papers::{EXPERIMENTS, Effort};
 use barlow_report::{model_report, summary_facts};
 use clap::{Args, builder::PossibleValuesParser, value_parser};
-use ndarray::Array2;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
 use crate::{
     console::{Console, aligned},
-    files::{Reading, check_output, write_page},
+    files::{Reading, check_output, read, write_page},
 };
 
 /// Files by name alone, so that a shared report does not give away where they are kept.
@@ -47,7 +46,7 @@ impl Report {
         check_output(&self.output, &["html"], [])?;
         let model = model_file::load(&self.model)?;
         let input = (!self.inputs.is_empty())
-            .then(|| self.reading.read(&self.inputs, Some(&*model), console))
+            .then(|| read(&self.inputs, &self.reading.options(Some(&*model))?, console))
             .transpose()?;
         let mut page =
             model_report(&*model, input.as_ref().map(Input::data).transpose()?.as_ref(), &console.run())?;
@@ -63,7 +62,7 @@ impl Report {
 
 #[derive(Args)]
 pub(crate) struct Show {
-    /// A model file, a data file or a folder of images
+    /// A model file, a data file or a folder
     file: PathBuf,
     #[command(flatten)]
     reading: Reading,
@@ -95,36 +94,32 @@ impl Show {
             );
             return console.result(&aligned(&lines), &serde_json::to_value(header)?);
         }
-        let facts = match self.reading.read(&[self.file], None, console)?.contents {
-            Contents::Table { values, names } => described(
-                json!({"kind": "table", "rows": values.nrows(), "columns": values.ncols(), "names": names}),
-                &[values],
-            ),
-            Contents::Images { images, .. } => {
-                let sizes: std::collections::BTreeSet<_> =
-                    images.iter().map(|image| format!("{} x {}", image.nrows(), image.ncols())).collect();
-                described(json!({"kind": "grey images", "images": images.len(), "sizes": sizes}), &images)
+        let options = self.reading.options(None)?;
+        let facts = match read(std::slice::from_ref(&self.file), &options, console) {
+            Ok(input) => input.describe()?,
+            Err(error) => {
+                let several = variables(&self.file)
+                    .ok()
+                    .filter(|all| all.len() > 1 && options.variable.is_none())
+                    .ok_or(error)?;
+                console.tell("note", "--variable picks one of these");
+                let by_name: Map<_, _> =
+                    several.iter().map(|[name, what]| (name.clone(), what.as_str().into())).collect();
+                return console
+                    .result(&aligned(&several), &json!({"kind": "variables", "variables": by_name}));
             }
         };
         let lines: Vec<_> = facts
             .iter()
             .map(|(name, value)| {
-                [name.clone(), if value.is_array() { value.to_string() } else { spell(value) }]
+                [
+                    name.clone(),
+                    if name == "names" && value.is_array() { value.to_string() } else { spell(value) },
+                ]
             })
             .collect();
         console.result(&aligned(&lines), &facts.into())
     }
-}
-
-/// `facts`, and a summary of the values.
-fn described(facts: Value, arrays: &[Array2<f64>]) -> Map<String, Value> {
-    let all = || arrays.iter().flatten().copied();
-    let observed = || all().filter(|value| !value.is_nan());
-    let summary = json!({
-        "missing": all().filter(|value| value.is_nan()).count(), "least": observed().reduce(f64::min),
-        "mean": observed().sum::<f64>() / observed().count() as f64, "greatest": observed().reduce(f64::max),
-    });
-    [facts, summary].iter().filter_map(Value::as_object).flat_map(Map::clone).collect()
 }
 
 #[derive(Args)]

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::bytes::Bytes;
+
 /// Why a file could not be read or written.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -37,11 +39,11 @@ impl Error {
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// What a parser returns, before the file's name is attached.
-pub(crate) type Parsed<T> = std::result::Result<T, String>;
+pub(crate) type Parsed<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// Reads a whole file and parses it.
-pub(crate) fn parse_file<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Parsed<T>) -> Result<T> {
-    let bytes = std::fs::read(path).map_err(Error::system(path))?;
-    let parsed = if bytes.is_empty() { Err("the file is empty".into()) } else { parse(&bytes) };
+/// Opens a file and parses it.
+pub(crate) fn parse_file<T>(path: &Path, parse: impl FnOnce(Bytes) -> Parsed<T>) -> Result<T> {
+    let bytes = Bytes::open(path).map_err(Error::system(path))?;
+    let parsed = if bytes.is_empty() { Err("the file is empty".into()) } else { parse(bytes) };
     parsed.map_err(|problem| Error::contents(path, problem))
 }

@@ -1,6 +1,6 @@
 //! The model file: safetensors, with one JSON entry in its metadata.
 
-use std::{collections::HashMap, path::Path};
+use std::{collections::HashMap, io::Write, path::Path};
 
 use barlow::model::{Arrays, Header, Model, Saved};
 use ndarray::ArrayD;
@@ -52,7 +52,7 @@ pub fn to_bytes(model: &dyn Model) -> Vec<u8> {
 
 /// The model in a file's bytes.
 pub fn from_bytes(bytes: &[u8]) -> barlow::Result<Box<dyn Model>> {
-    let saved = parse(bytes).map_err(barlow::Error::Model)?;
+    let saved = parse(bytes).map_err(|problem| barlow::Error::Model(problem.to_string()))?;
     saved.restore().map_err(|error| barlow::Error::Model(format!("the model file cannot be used: {error}")))
 }
 
@@ -71,7 +71,8 @@ fn parse(bytes: &[u8]) -> Parsed<Saved> {
     {
         return Err(format!(
             "the model file has format {version}, and this release reads format {VERSION}; upgrade Barlow"
-        ));
+        )
+        .into());
     }
     let entry: Entry = serde_json::from_value(entry).map_err(bad_header)?;
 
@@ -97,5 +98,5 @@ pub fn save(model: &dyn Model, path: &Path) -> Result<()> {
 
 /// Reads a model's file.
 pub fn load(path: &Path) -> Result<Box<dyn Model>> {
-    parse_file(path, |bytes| from_bytes(bytes).map_err(|error| error.to_string()))
+    parse_file(path, |bytes| Ok(from_bytes(&bytes)?))
 }

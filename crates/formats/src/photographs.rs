@@ -1,6 +1,6 @@
 //! The built-in photographs.
 
-use crate::{Contents, Input, images};
+use crate::{Input, ReadOptions};
 
 /// Who made the built-in photographs.
 pub const PHOTOGRAPH_CREDITS: &str = "CC0 photographs from scikit-image: brick and gravel by CC0Textures, camera by \
@@ -17,11 +17,5 @@ const FILES: [(&str, &[u8]); 6] = [
 
 /// Six photographs in grey levels from 0 to 255. See [`PHOTOGRAPH_CREDITS`].
 pub fn photographs() -> Input {
-    let decode =
-        |(_, bytes): &(_, &[u8])| images::parse(bytes).expect("built-in images are valid").remove(0).pixels;
-    let names = FILES.iter().map(|&(name, _)| name.into()).collect();
-    Input {
-        contents: Contents::Images { images: FILES.iter().map(decode).collect(), names },
-        notes: Vec::new(),
-    }
+    Input::from_bytes(&FILES, &ReadOptions::default()).expect("built-in images are valid")
 }

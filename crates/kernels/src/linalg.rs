@@ -103,6 +103,13 @@ pub fn symmetric_eigen(a: ArrayView2<f64>) -> Option<(Array1<f64>, Array2<f64>)>
     Some((values, owned(eigen.U().reverse_cols())))
 }
 
+/// As many rows of a tall matrix as it has columns, in order, picked to be far from dependent.
+pub fn independent_rows(a: ArrayView2<f64>) -> Vec<usize> {
+    let mut rows = Contiguous::new(a.t()).matrix().col_piv_qr().P().arrays().0[..a.ncols()].to_vec();
+    rows.sort_unstable();
+    rows
+}
+
 /// The factor `L` of a positive definite matrix `L L'`.
 #[derive(Clone, Debug)]
 pub struct Cholesky(faer::linalg::solvers::Llt<f64>);

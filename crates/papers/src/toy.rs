@@ -207,8 +207,9 @@ impl Task<'_> {
     ) -> Result<()> {
         let ([images, weights], across) = (self.figures, if self.shape[0] == self.shape[1] { 6 } else { 2 });
         let (data, samples) = ((self.generate)(24, run.seed)?.0, net.sample(24, run)?.data);
-        let mosaic =
-            |rows: &Array2<f64>, contrast| Picture::mosaic(rows.view(), self.shape, across, contrast, 460);
+        let mosaic = |rows: &Array2<f64>, contrast| {
+            Picture::mosaic(rows.view(), [1, self.shape[0], self.shape[1], 1], across, contrast, 460)
+        };
         let contrast = Contrast::spanning(data.view());
         let panels = vec![
             findings.picture(&format!("{images}a-{learner}"), "a) Data", &mosaic(&data, contrast)),
@@ -231,7 +232,7 @@ impl Task<'_> {
         let [top, biases, components] =
             [top, biases, net.components()].map(|rows| rows.select(Axis(0), &order));
         let squares = |values: &Array2<f64>| {
-            Picture::mosaic(values.view(), [1, 1], across, Contrast::signed(values.view()), 28 * across)
+            Picture::mosaic(values.view(), [1; 4], across, Contrast::signed(values.view()), 28 * across)
         };
         let panels = vec![
             findings.picture(&format!("{weights}a-{learner}"), "a) From the top unit", &squares(&top)),

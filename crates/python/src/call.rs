@@ -39,10 +39,12 @@ impl<T> Raise<T> for barlow::Result<T> {
 impl<T> Raise<T> for barlow_formats::Result<T> {
     fn raise(self) -> PyResult<T> {
         self.map_err(|error| match &error {
-            barlow_formats::Error::System { cause, .. } => {
+            barlow_formats::Error::System { cause, .. }
+                if cause.kind() != std::io::ErrorKind::InvalidInput =>
+            {
                 std::io::Error::new(cause.kind(), error.to_string()).into()
             }
-            barlow_formats::Error::Contents { .. } => PyValueError::new_err(error.to_string()),
+            _ => PyValueError::new_err(error.to_string()),
         })
     }
 }

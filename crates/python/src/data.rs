@@ -1,22 +1,28 @@
 //! NumPy arrays, borrowed as data.
 
-use barlow::{Data, Matrix};
-use numpy::PyReadonlyArray2;
+use barlow::{Data, Values};
+use numpy::PyReadonlyArrayDyn;
 use pyo3::prelude::*;
 
 use crate::call::Raise;
 
 #[derive(FromPyObject)]
 enum Array<'py> {
-    F64(PyReadonlyArray2<'py, f64>),
-    F32(PyReadonlyArray2<'py, f32>),
+    F64(PyReadonlyArrayDyn<'py, f64>),
+    F32(PyReadonlyArrayDyn<'py, f32>),
+    U8(PyReadonlyArrayDyn<'py, u8>),
+    U16(PyReadonlyArrayDyn<'py, u16>),
+    I16(PyReadonlyArrayDyn<'py, i16>),
 }
 
 impl Array<'_> {
-    fn matrix(&self) -> Matrix<'_> {
+    fn values(&self) -> Values<'_> {
         match self {
             Self::F64(array) => array.as_array().into(),
             Self::F32(array) => array.as_array().into(),
+            Self::U8(array) => array.as_array().into(),
+            Self::U16(array) => array.as_array().into(),
+            Self::I16(array) => array.as_array().into(),
         }
     }
 }
@@ -32,10 +38,11 @@ pub(crate) struct Input<'py> {
 
 impl Input<'_> {
     pub fn data(&self) -> PyResult<Data<'_>> {
-        let data = match (&self.arrays[..], self.are_images, &self.names) {
-            ([table], false, Some(names)) => Data::named_rows(table.matrix(), names.clone()),
-            ([table], false, None) => Data::rows(table.matrix()),
-            (images, ..) => Data::images(images.iter().map(Array::matrix).collect(), None),
+        let arrays = self.arrays.iter().map(Array::values).collect();
+        let data = if self.are_images {
+            Data::images(arrays, None)
+        } else {
+            Data::tables(arrays, self.names.clone())
         };
         self.weights.iter().fold(data, |data, weights| data?.weighted(weights.clone())).raise()
     }

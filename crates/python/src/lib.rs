@@ -2,11 +2,12 @@
 
 mod call;
 mod data;
+mod files;
 mod model;
 
 #[pyo3::pymodule(name = "_native")]
 mod native {
-    use std::{ffi::OsString, path::PathBuf};
+    use std::ffi::OsString;
 
     use barlow::{
         InferOptions,
@@ -16,14 +17,17 @@ mod native {
             options::{Declared, Domain, Field},
         },
     };
-    use barlow_formats::{Contents, ReadOptions};
-    use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayDyn};
+    use barlow_formats::ReadOptions;
+    use numpy::{IntoPyArray, PyArray1, PyArray2};
     use pyo3::prelude::*;
     use serde_json::{Value, json};
 
     use crate::call::{Raise, settings};
     #[pymodule_export]
-    use crate::model::Model;
+    use crate::{
+        files::{assemble, folder_files, patches, photographs, read, show, write},
+        model::Model,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -37,6 +41,7 @@ mod native {
     fn annotation(domain: &Domain) -> String {
         match domain {
             Domain::Flag => "bool".into(),
+            Domain::Text => "str".into(),
             Domain::Integer(..) => "int".into(),
             Domain::Number(..) => "float".into(),
             Domain::Choice(choices) => {
@@ -59,20 +64,7 @@ mod native {
             fields.into_iter().map(field).collect()
         };
         let models = MODELS.iter().map(|kind| json!({"name": kind.name, "class": kind.class, "summary": kind.summary, "options": describe((kind.fields)())}));
-        json!({"models": models.collect::<Value>(), "infer": describe(InferOptions::fields())}).to_string()
-    }
-
-    #[pyfunction]
-    fn read(
-        py: Python<'_>,
-        path: PathBuf,
-        columns: Option<Vec<String>>,
-        header: Option<bool>,
-    ) -> PyResult<Bound<'_, PyArrayDyn<f64>>> {
-        let options = ReadOptions { columns, header, expected: None };
-        // Its own threads, so that none outlive the call and a later fork is safe.
-        let read = || barlow::Run::seeded(0).install(|| Ok(barlow_formats::read_array(&path, &options)));
-        Ok(py.detach(read).raise()?.raise()?.into_pyarray(py))
+        json!({"models": models.collect::<Value>(), "infer": describe(InferOptions::fields()), "read": describe(ReadOptions::fields())}).to_string()
     }
 
     type Labelled<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyArray1<bool>>);
@@ -90,13 +82,5 @@ mod native {
             .and_then(|stereo| stereo.generate(count, seed))
             .raise()?;
         Ok((images.into_pyarray(py), classes.into_pyarray(py)))
-    }
-
-    #[pyfunction]
-    fn photographs(py: Python<'_>) -> Vec<Bound<'_, PyArray2<f64>>> {
-        let Contents::Images { images, .. } = barlow_formats::photographs().contents else {
-            unreachable!("photographs are images")
-        };
-        images.into_iter().map(|image| image.into_pyarray(py)).collect()
     }
 }

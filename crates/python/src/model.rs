@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
+    io::Write,
     path::PathBuf,
 };
 
@@ -10,7 +11,7 @@ use barlow::{
     model::{Arrays, Kind, options::Declared},
 };
 use barlow_formats::{model_file, write_atomically};
-use numpy::{IntoPyArray, PyArray2, PyArrayDyn, PyReadonlyArray2, PyReadonlyArrayDyn};
+use numpy::{IntoPyArray, PyArray2, PyArray4, PyArrayDyn, PyReadonlyArray2, PyReadonlyArrayDyn};
 use pyo3::{prelude::*, types::PyDict};
 
 use crate::{
@@ -93,6 +94,16 @@ impl Model {
         Ok(py.detach(|| self.0.inverse_transform(codes)).raise()?.into_pyarray(py))
     }
 
+    fn preprocess<'py>(&self, py: Python<'py>, input: Input) -> PyResult<Table<'py>> {
+        let data = input.data()?;
+        Ok(py.detach(|| self.0.preparation().apply(&data)).raise()?.into_pyarray(py))
+    }
+
+    fn restore<'py>(&self, py: Python<'py>, prepared: PyReadonlyArray2<f64>) -> PyResult<Table<'py>> {
+        let prepared = prepared.as_array();
+        Ok(py.detach(|| self.0.preparation().invert(prepared)).raise()?.into_pyarray(py))
+    }
+
     /// Each layer's summaries by name.
     fn infer<'py>(
         &self,
@@ -120,10 +131,17 @@ impl Model {
         input: Input,
         options: &str,
         control: Control,
-    ) -> PyResult<(Table<'py>, Table<'py>)> {
+    ) -> PyResult<[Vec<Bound<'py, PyArray4<f64>>>; 2]> {
         let (data, options) = (input.data()?, InferOptions::from_settings(&settings(options)?).raise()?);
-        let imputed = control.run(py, |run| self.0.as_impute()?.impute(&data, &options, run))?;
-        Ok((imputed.values.into_pyarray(py), imputed.sd.into_pyarray(py)))
+        let wholes = control.run(py, |run| {
+            let (imputed, preparation) =
+                (self.0.as_impute()?.impute(&data, &options, run)?, self.0.preparation());
+            Ok([
+                preparation.assemble(imputed.values.view(), &data)?,
+                preparation.assemble(imputed.sd.view(), &data)?,
+            ])
+        })?;
+        Ok(wholes.map(|wholes| wholes.into_iter().map(|whole| whole.into_pyarray(py)).collect()))
     }
 
     fn sample<'py>(

@@ -10,7 +10,11 @@ const WIDEST_TABLE: usize = 40;
 const WIDEST_NAMED_TABLE: usize = 200;
 
 pub(crate) enum Gallery {
-    Pictures([usize; 2]),
+    /// Frames, height, width and channels.
+    Pictures([usize; 4]),
+    Waveforms,
+    /// Windows of this many columns, each drawn with time running across.
+    Rasters(usize),
     /// The columns' names and spreads. Shading is relative to the spread.
     Table(Vec<String>, Array1<f64>),
     Strips,
@@ -20,7 +24,9 @@ impl Gallery {
     pub fn new(layout: &Layout, typical_rows: ArrayView2<f64>) -> Self {
         let table = |names| Self::Table(names, typical_rows.std_axis(Axis(0), 0.0));
         match (&layout.image_shape, &layout.column_names) {
-            (Some(shape), _) => Self::Pictures(*shape),
+            (Some(_), _) => Self::Pictures(layout.row_shape()),
+            _ if layout.window > 1 && layout.window == layout.columns => Self::Waveforms,
+            _ if layout.window > 1 => Self::Rasters(layout.columns / layout.window),
             (_, Some(names)) if names.len() <= WIDEST_NAMED_TABLE => table(names.clone()),
             _ if layout.columns <= WIDEST_TABLE => {
                 table((1..=layout.columns).map(|column| format!("column {column}")).collect())
@@ -30,7 +36,22 @@ impl Gallery {
     }
 
     pub fn has_pictures(&self) -> bool {
-        matches!(self, Self::Pictures(_))
+        !matches!(self, Self::Table(..) | Self::Strips)
+    }
+
+    /// How to read the pictures of features.
+    pub fn legend(&self) -> &'static str {
+        match self {
+            Self::Pictures([1, ..]) => " Grey is no change, and each picture has its own contrast.",
+            Self::Pictures(_) => {
+                " Time runs from left to right. Grey is no change, and each unit has its own contrast."
+            }
+            Self::Waveforms => " Each waveform has its own scale.",
+            Self::Rasters(_) => {
+                " Time runs across, and the data's columns run down in order. Grey is no change, and each picture has its own contrast."
+            }
+            _ => "",
+        }
     }
 
     /// What units add to the data, in about `width` pixels.
@@ -77,14 +98,34 @@ impl Gallery {
         let contrast = levels.unwrap_or(Contrast::EachSigned);
         match self {
             Self::Pictures(shape) => {
-                Panel::picture(caption, &Picture::mosaic(rows, *shape, across, contrast, width))
+                let panes = shape[0] * if shape[3] == 3 { 1 } else { shape[3] };
+                Panel::picture(
+                    caption,
+                    &Picture::mosaic(rows, *shape, (across / panes).max(1), contrast, width),
+                )
+            }
+            Self::Waveforms => {
+                Panel::picture(caption, &Picture::waveforms(rows, across.div_ceil(2), contrast, width))
+            }
+            &Self::Rasters(height) => {
+                let steps = rows.ncols() / height;
+                let turned = ndarray::Array2::from_shape_fn(rows.dim(), |(row, place)| {
+                    rows[(row, place % steps * height + place / steps)]
+                });
+                Panel::picture(
+                    caption,
+                    &Picture::mosaic(turned.view(), [1, height, steps, 1], across, contrast, width),
+                )
             }
             Self::Strips => {
                 let tall =
                     ndarray::Array2::from_shape_fn((rows.nrows(), 4 * rows.ncols()), |(row, place)| {
                         rows[(row, place % rows.ncols())]
                     });
-                Panel::picture(caption, &Picture::mosaic(tall.view(), [4, rows.ncols()], 1, contrast, width))
+                Panel::picture(
+                    caption,
+                    &Picture::mosaic(tall.view(), [1, 4, rows.ncols(), 1], 1, contrast, width),
+                )
             }
             Self::Table(names, spread) => {
                 let relative =

@@ -27,9 +27,14 @@ pub fn summary_facts(model: &dyn Model) -> Vec<(String, String)> {
     let mut facts = vec![
         (
             "Data",
-            layout.image_shape.map_or(format!("{} columns", layout.columns), |[height, width]| {
-                format!("{height} x {width} pixels")
-            }),
+            match (layout.image_shape, layout.row_shape()) {
+                (Some(_), [_, height, width, 1]) => format!("{height} x {width} pixels"),
+                (Some(_), [_, height, width, channels]) => {
+                    format!("{height} x {width} pixels, {channels} channels")
+                }
+                (None, [.., 1]) => "1 column".into(),
+                (None, [.., columns]) => format!("{columns} columns"),
+            } + &if layout.window > 1 { format!(", {} time steps", layout.window) } else { String::new() },
         ),
         ("Hidden units", sizes.map(|size| size.to_string()).collect::<Vec<_>>().join(" + ")),
     ];
@@ -149,9 +154,7 @@ impl Study<'_> {
         let mut text =
             "What each unit of the lowest hidden layer adds to the data when it is active, strongest first."
                 .to_owned();
-        if self.gallery.has_pictures() {
-            text += " Grey is no change, and each picture has its own contrast.";
-        }
+        text += self.gallery.legend();
         if units.len() < lengths.len() {
             text += &format!(
                 " Switched off, and not shown: {} of the {} units.",

@@ -1,143 +1,78 @@
 //! Users' data, borrowed as it lies in memory.
 
+mod encoding;
+mod grid;
 mod rows;
+mod values;
 
-use ndarray::{Array2, ArrayBase, ArrayView2, CowRepr, Ix2, s};
+pub use encoding::{Depth, Encoding};
+use grid::Grid;
 pub(crate) use rows::{Rows, Sampling};
+use values::Frames;
+pub use values::{StackAxis, Values};
 
 use crate::{Error, Result};
 
 /// Squares of values up to this size are still finite.
 const LARGEST_VALUE: f64 = 1e150;
 
-/// A table or a grey image, in either precision and any memory layout.
-// The `CowArray` alias would make the lifetime invariant.
-#[derive(Clone, Debug)]
-pub enum Matrix<'a> {
-    /// Single precision.
-    F32(ArrayBase<CowRepr<'a, f32>, Ix2, f32>),
-    /// Double precision.
-    F64(ArrayBase<CowRepr<'a, f64>, Ix2, f64>),
-}
-
-macro_rules! matrix_from {
-    ($($variant:ident: $array:ty),*) => {$(
-        impl<'a> From<$array> for Matrix<'a> {
-            fn from(array: $array) -> Self {
-                Self::$variant(array.into())
-            }
-        }
-    )*};
-}
-matrix_from!(F32: Array2<f32>, F32: ArrayView2<'a, f32>, F64: Array2<f64>, F64: ArrayView2<'a, f64>);
-
-impl Matrix<'_> {
-    /// Rows and columns.
-    pub fn dim(&self) -> (usize, usize) {
-        match self {
-            Self::F32(array) => array.dim(),
-            Self::F64(array) => array.dim(),
-        }
-    }
-
-    /// A copy in double precision.
-    pub fn to_f64(&self) -> Array2<f64> {
-        match self {
-            Self::F32(array) => array.mapv(f64::from),
-            Self::F64(array) => array.to_owned(),
-        }
-    }
-
-    /// Copies a rectangle that is `width` wide into `out`, row by row.
-    fn read(&self, top: usize, left: usize, width: usize, out: &mut [f64]) {
-        fn copy<T: Copy + Into<f64>>(
-            array: ArrayView2<T>,
-            top: usize,
-            left: usize,
-            width: usize,
-            out: &mut [f64],
-        ) {
-            for (row, out) in out.chunks_exact_mut(width).enumerate() {
-                match array.row(top + row).to_slice() {
-                    Some(values) => out.iter_mut().zip(&values[left..]).for_each(|(out, &x)| *out = x.into()),
-                    None => out
-                        .iter_mut()
-                        .zip(array.slice(s![top + row, left..]))
-                        .for_each(|(out, &x)| *out = x.into()),
-                }
-            }
-        }
-        match self {
-            Self::F32(array) => copy(array.view(), top, left, width, out),
-            Self::F64(array) => copy(array.view(), top, left, width, out),
-        }
-    }
-
-    /// The row, column and value of the first entry that is `wanted`.
-    fn find(&self, wanted: impl Fn(f64) -> bool) -> Option<(usize, usize, f64)> {
-        fn find<T: Copy + Into<f64>>(
-            array: ArrayView2<T>,
-            wanted: impl Fn(f64) -> bool,
-        ) -> Option<(usize, usize, f64)> {
-            // The quick pass runs in memory order.
-            let any = array.fold(false, |any, &x| any | wanted(x.into()));
-            any.then(|| {
-                array.indexed_iter().map(|((r, c), &x)| (r, c, x.into())).find(|entry| wanted(entry.2))
-            })?
-        }
-        match self {
-            Self::F32(array) => find(array.view(), wanted),
-            Self::F64(array) => find(array.view(), wanted),
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-enum Values<'a> {
-    Table(Matrix<'a>),
-    Images(Vec<Matrix<'a>>),
-}
-
-/// Observations: the rows of a table, or grey images. NaN means missing.
+/// Observations: the rows of tables, or images. NaN means missing.
 #[derive(Clone, Debug)]
 pub struct Data<'a> {
-    values: Values<'a>,
-    /// Of the columns, or of the images.
+    /// A table is a single frame.
+    parts: Vec<Frames<'a>>,
+    are_tables: bool,
+    /// Of the tables' columns, or of the images' parts.
     names: Option<Vec<String>>,
     weights: Option<Vec<f64>>,
+    encoding: Option<Encoding>,
+}
+
+/// The range of some data's values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Summary {
+    /// How many are NaN.
+    pub missing: usize,
+    /// The least of the others.
+    pub least: f64,
+    /// Their mean.
+    pub mean: f64,
+    /// The greatest of them.
+    pub greatest: f64,
 }
 
 impl<'a> Data<'a> {
     /// A table with a row for each observation.
-    pub fn rows(table: impl Into<Matrix<'a>>) -> Result<Self> {
-        Self::checked(Values::Table(table.into()), None)
+    pub fn rows(table: impl Into<Values<'a>>) -> Result<Self> {
+        Self::tables(vec![table.into()], None)
     }
 
-    /// A table with named columns. A model matches later tables to it by name.
-    pub fn named_rows(table: impl Into<Matrix<'a>>, names: Vec<String>) -> Result<Self> {
-        Self::checked(Values::Table(table.into()), Some(names))
+    /// Tables with the same columns, or recordings with a row for each time step. A model matches
+    /// later tables to these by their columns' `names`.
+    pub fn tables(tables: Vec<Values<'a>>, names: Option<Vec<String>>) -> Result<Self> {
+        Self::checked(tables.into_iter().map(Values::into_table).collect::<Result<_>>()?, true, names)
     }
 
-    /// Images, each one an observation or a source of patches. `names` serve in messages.
-    pub fn images(images: Vec<Matrix<'a>>, names: Option<Vec<String>>) -> Result<Self> {
-        Self::checked(Values::Images(images), names)
+    /// Images, each one an observation or a source of patches. An array is one image, or a stack or
+    /// video as [`StackAxis::First`] lays it out. `names` serve in messages.
+    pub fn images(arrays: Vec<Values<'a>>, names: Option<Vec<String>>) -> Result<Self> {
+        Self::checked(arrays.into_iter().map(Values::into_images).collect::<Result<_>>()?, false, names)
     }
 
-    fn checked(values: Values<'a>, names: Option<Vec<String>>) -> Result<Self> {
-        let data = Self { values, names, weights: None };
-        let (count, nameable) = match &data.values {
-            Values::Table(table) => table.dim(),
-            Values::Images(images) => (images.len(), images.len()),
-        };
-        if count == 0 {
+    fn checked(parts: Vec<Frames<'a>>, are_tables: bool, names: Option<Vec<String>>) -> Result<Self> {
+        let data = Self { parts, are_tables, names, weights: None, encoding: None };
+        if data.parts.is_empty() || data.shapes().any(|[frames, height, ..]| frames * height == 0) {
             return Err(Error::Data("the data has no rows".into()));
         }
-        if data.matrices().iter().any(|matrix| matrix.dim().0 * matrix.dim().1 == 0) {
+        if data.shapes().any(|shape| shape.contains(&0)) {
             return Err(Error::Data("the data has no columns".into()));
         }
-        if let Some(names) = &data.names
-            && names.len() != nameable
-        {
+        let width = data.parts[0].dim()[2];
+        if let Some([_, _, other, _]) = data.shapes().find(|shape| are_tables && shape[2] != width) {
+            return Err(Error::Data(format!("one table has {width} columns and another has {other}")));
+        }
+        let nameable = if are_tables { width } else { data.parts.len() };
+        if let Some(names) = data.names.as_ref().filter(|names| names.len() != nameable) {
             return Err(Error::Data(format!(
                 "there are {} names for {nameable} columns or images",
                 names.len()
@@ -150,13 +85,16 @@ impl<'a> Data<'a> {
         Ok(data)
     }
 
+    /// Says how files stored these values. A model remembers it, and refuses data on another scale.
+    #[must_use]
+    pub fn encoded(self, encoding: Option<Encoding>) -> Self {
+        Self { encoding, ..self }
+    }
+
     /// Gives each row, or each image, a weight in learning. Only their ratios count: weight 3
     /// beside weight 1 pulls as three copies would, and weight 0 leaves a row out.
     pub fn weighted(mut self, weights: Vec<f64>) -> Result<Self> {
-        let count = match &self.values {
-            Values::Table(table) => table.dim().0,
-            Values::Images(images) => images.len(),
-        };
+        let count: usize = self.shapes().map(|shape| shape[usize::from(self.are_tables)]).sum();
         if weights.len() != count {
             return Err(Error::Data(format!("there are {} weights for {count} rows", weights.len())));
         }
@@ -176,33 +114,53 @@ impl<'a> Data<'a> {
 
     /// The names of a table's columns.
     pub fn column_names(&self) -> Option<&[String]> {
-        self.names.as_deref().filter(|_| matches!(self.values, Values::Table(_)))
+        self.names.as_deref().filter(|_| self.are_tables)
     }
 
-    fn matrices(&self) -> &[Matrix<'a>] {
-        match &self.values {
-            Values::Table(table) => std::slice::from_ref(table),
-            Values::Images(images) => images,
-        }
+    /// How files stored these values, if that is known.
+    pub fn encoding(&self) -> Option<Encoding> {
+        self.encoding
     }
 
-    fn image_label(&self, index: usize) -> String {
-        match &self.values {
-            Values::Table(_) => "the array".into(),
-            Values::Images(_) => label("image", self.names.as_deref(), index),
+    /// Each array's frames, height, width and channels. A table is one frame.
+    pub fn shapes(&self) -> impl Iterator<Item = [usize; 4]> {
+        self.parts.iter().map(Frames::dim)
+    }
+
+    /// The range of the values.
+    pub fn summary(&self) -> Summary {
+        let start = Summary { missing: 0, least: f64::NAN, mean: 0.0, greatest: f64::NAN };
+        let step = |so_far: Summary, x: f64| Summary {
+            missing: so_far.missing + usize::from(x.is_nan()),
+            least: so_far.least.min(x),
+            mean: so_far.mean + if x.is_nan() { 0.0 } else { x },
+            greatest: so_far.greatest.max(x),
+        };
+        let sums = self.parts.iter().fold(start, |so_far, part| part.fold(so_far, step));
+        let count: usize = self.shapes().map(|shape| shape.iter().product::<usize>()).sum();
+        Summary { mean: sums.mean / (count - sums.missing) as f64, ..sums }
+    }
+
+    fn part_label(&self, index: usize) -> String {
+        match (self.are_tables, self.parts.len()) {
+            (true, 1) => "the array".into(),
+            (true, _) => label("table", None, index),
+            (false, _) => label("image", self.names.as_deref(), index),
         }
     }
 
     /// Fails at the first `unusable` value, saying where it is.
     pub(crate) fn refuse(&self, unusable: impl Fn(f64) -> bool, rule: &str) -> Result<()> {
-        for (index, matrix) in self.matrices().iter().enumerate() {
-            if let Some((row, column, value)) = matrix.find(&unusable) {
-                let place = format!("row {}, {}", row + 1, label("column", self.column_names(), column));
-                let within = match self.values {
-                    Values::Table(_) => String::new(),
-                    Values::Images(_) => format!(" of {}", self.image_label(index)),
-                };
-                return Err(Error::Data(format!("{place}{within} is {value:?}; {rule}")));
+        for (index, part) in self.parts.iter().enumerate() {
+            if let Some(([frame, row, column, _], value)) = part.find(&unusable) {
+                let mut place = format!("row {}, {}", row + 1, label("column", self.column_names(), column));
+                if part.dim()[0] > 1 {
+                    place += &format!(" of frame {}", frame + 1);
+                }
+                if !self.are_tables || self.parts.len() > 1 {
+                    place += &format!(" of {}", self.part_label(index));
+                }
+                return Err(Error::Data(format!("{place} is {value:?}; {rule}")));
             }
         }
         Ok(())

@@ -86,7 +86,7 @@ impl<'a, S: Send> Pool<'a, S> {
                 driver.run.proceed()?;
                 let key = key.with(slot.number as u64);
                 let scored = slot.number * plan.block_rows < SCORED_ROWS;
-                if flows && !scored && passes > 0 && (slot.number + passes) % plan.lifetime == 0 {
+                if flows && !scored && passes > 0 && (slot.number + passes).is_multiple_of(plan.lifetime) {
                     slot.indices = driver.population.draw(plan.block_rows, key.named("rows"));
                     slot.state = None;
                 }

@@ -19,6 +19,8 @@ pub enum Domain {
     Integer(u64, u64),
     /// A number within these bounds.
     Number(f64, f64),
+    /// Any text.
+    Text,
     /// One of these words, each with its meaning.
     Choice(Vec<(String, String)>),
     /// One or more values.
@@ -112,7 +114,8 @@ impl Field {
 
 impl Domain {
     fn of(schema: &Value) -> Self {
-        if let Some(choices) = schema["oneOf"].as_array() {
+        // An `Option` of choices lists them first, and then null.
+        if let Some(choices) = schema["anyOf"].get(0).unwrap_or(schema)["oneOf"].as_array() {
             let word =
                 |choice: &Value| choice["const"].as_str().expect("a documented unit variant").to_owned();
             return Self::Choice(choices.iter().map(|choice| (word(choice), help(choice))).collect());
@@ -121,6 +124,7 @@ impl Domain {
         // An `Option` lists its own type first, and then null.
         match schema["type"].as_str().or(schema["type"][0].as_str()) {
             Some("boolean") => Self::Flag,
+            Some("string") => Self::Text,
             Some("integer") => {
                 Self::Integer(low.as_u64().unwrap_or(0), high.as_u64().expect("an upper bound"))
             }
@@ -135,6 +139,7 @@ impl Domain {
     fn accept(&self, value: &Value) -> Option<Value> {
         let fits = match self {
             Self::Flag => value.is_boolean(),
+            Self::Text => value.is_string(),
             Self::Integer(low, high) => (low..=high).contains(&&value.as_u64()?),
             Self::Number(low, high) => (low..=high).contains(&&value.as_f64()?),
             Self::Choice(choices) => choices.iter().any(|(word, _)| value == word),
@@ -155,6 +160,7 @@ impl std::fmt::Display for Domain {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Flag => write!(f, "true or false"),
+            Self::Text => write!(f, "text"),
             Self::Integer(low, high) => write!(f, "a whole number from {low} to {high}"),
             Self::Number(low, high) if *high > 1e9 => write!(f, "a number from {low} to {high:e}"),
             Self::Number(low, high) => write!(f, "a number from {low} to {high}"),

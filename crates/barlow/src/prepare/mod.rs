@@ -8,49 +8,34 @@
 //! removal. The directions that it sets aside are scaled to unit variance and count as Gaussian, so
 //! a model of the rest is still a model of whole raw rows.
 
+mod filter;
+mod layout;
 mod options;
+mod patches;
 mod rotation;
 mod survey;
 
 use barlow_kernels::linalg::product;
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
-pub use options::Preprocessing;
+pub use layout::Layout;
+use ndarray::{Array1, Array2, Array4, ArrayView1, ArrayView2, Axis, s};
+pub use options::{Preprocessing, Whitening};
 pub(crate) use rotation::Rotation;
-use serde::{Deserialize, Serialize};
 pub(crate) use survey::Survey;
 
 use crate::{
-    Data, Error, Result,
-    data::{Rows, Sampling, label},
-    model::Arrays,
+    Data, Depth, Error, Result,
+    data::{Rows, Sampling},
+    model::{Arrays, check_result_size},
 };
 
 /// Single-precision inference is safe this many standard deviations from the training mean.
 const FARTHEST: f64 = 1e6;
 
-/// The shape and names of a model's data.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Layout {
-    /// Values in a raw row.
-    pub columns: usize,
-    /// Their names, if the training data had any.
-    pub column_names: Option<Vec<String>>,
-    /// The height and width of a row's picture, if it is one.
-    pub image_shape: Option<[usize; 2]>,
-    /// The `c` of `ln(x + c)`, if logarithms are taken.
-    pub log_offset: Option<f64>,
-    /// Values in a row as the model sees it.
-    pub modelled: usize,
-    /// What turns the mean log density of modelled training rows into that of the raw ones.
-    pub log_density: f64,
-}
-
 /// Learned preprocessing.
 #[derive(Clone, Debug)]
 pub struct Preparation {
     layout: Layout,
-    patch: Option<usize>,
+    options: Preprocessing,
     centre: Array1<f64>,
     /// Zero for a constant column, whose centre is its raw value.
     scale: Array1<f64>,
@@ -66,12 +51,14 @@ impl Preparation {
         let layout = Layout {
             columns: scale.len(),
             column_names: None,
+            window: 1,
             image_shape: None,
+            encoding: None,
             log_offset: None,
             modelled: varying.len(),
             log_density,
         };
-        Self { layout, patch: None, centre, scale, varying, rotation: None }
+        Self { layout, options: Preprocessing::default(), centre, scale, varying, rotation: None }
     }
 
     /// The shape and names of the data.
@@ -79,12 +66,48 @@ impl Preparation {
         &self.layout
     }
 
-    /// The rows that a model makes of `data`: for a patch model, the patches that tile each image.
+    /// The rows that a model makes of `data`: for a model of patches or windows, those that tile it.
     /// With `at_most`, an even spread of that many.
     pub fn raw_rows(&self, data: &Data, at_most: Option<usize>) -> Result<Array2<f64>> {
         let rows = self.rows(data, Sampling::Tiled)?;
         let count = at_most.unwrap_or(usize::MAX).min(rows.len());
+        check_result_size(count, rows.width())?;
         Ok(rows.read(&(0..count).map(|index| index * rows.len() / count).collect::<Vec<_>>()))
+    }
+
+    /// The inverse of [`Self::raw_rows`], as in [`Preprocessing::assemble`]. Each table comes back as one
+    /// frame, with the model's columns.
+    pub fn assemble(&self, rows: ArrayView2<f64>, like: &Data) -> Result<Vec<Array4<f64>>> {
+        self.rows(like, Sampling::Tiled)?.assemble(rows)
+    }
+
+    /// The rows of `data` as the model sees them, each followed by its coordinates in the directions that
+    /// are set aside. A missing value stays NaN, as does all that it is mixed into.
+    pub fn apply(&self, data: &Data) -> Result<Array2<f64>> {
+        let rows = self.rows(data, Sampling::Tiled)?;
+        check_result_size(rows.len(), rows.width())?;
+        let mut prepared = Array2::zeros((rows.len(), self.varying.len()));
+        let all: Vec<usize> = (0..rows.len()).collect();
+        for (indices, block) in all.chunks(1024).zip(prepared.axis_chunks_iter_mut(Axis(0), 1024)) {
+            let standard = self.standardise(&rows, indices)?;
+            let rotated =
+                self.rotation.as_ref().map(|rotation| product(standard.view(), rotation.forward.view()));
+            rotated.unwrap_or(standard).move_into(block);
+        }
+        Ok(prepared)
+    }
+
+    /// The inverse of [`Self::apply`]. The coordinates that are set aside may be left off, and then count
+    /// as zero.
+    pub fn invert(&self, prepared: ArrayView2<f64>) -> Result<Array2<f64>> {
+        let (modelled, all) = (self.layout.modelled, self.varying.len());
+        if ![modelled, all].contains(&prepared.ncols()) {
+            return Err(Error::Data(format!(
+                "the rows have {} columns, but prepared ones have {all}, of which {modelled} are modelled",
+                prepared.ncols()
+            )));
+        }
+        Ok(self.restore(prepared))
     }
 
     pub(crate) fn rotation(&self) -> Option<&Rotation> {
@@ -96,16 +119,34 @@ impl Preparation {
         &self.varying
     }
 
-    pub(crate) fn column_label(&self, column: usize) -> String {
-        label("column", self.layout.column_names.as_deref(), column)
+    /// The same number means another brightness or loudness at another depth.
+    fn check_encoding(&self, data: &Data) -> Result<()> {
+        match (data.encoding(), self.layout.encoding) {
+            (Some(given), Some(wanted)) if given != wanted => {
+                let problem = format!(
+                    "the data is {given}, but the model learned from files that were {wanted}; convert it to match"
+                );
+                let only_widened =
+                    (given.depth, wanted.depth) == (Depth::U16, Depth::U8) && wanted.sample_rate.is_none();
+                if only_widened { data.refuse(|x| x > 255.0, &problem) } else { Err(Error::Data(problem)) }
+            }
+            _ => Ok(()),
+        }
     }
 
     /// `data` as rows that suit this model.
     pub(crate) fn rows<'a>(&self, data: &'a Data<'a>, sampling: Sampling) -> Result<Rows<'a>> {
+        self.check_encoding(data)?;
+        let names = data.column_names().zip(self.layout.column_names.as_deref());
+        // A table with the recording's own names is a recording, however wide it is.
+        let is_recording =
+            self.layout.window > 1 && names.is_some_and(|(given, wanted)| given.contains(&wanted[0]));
         let mut rows =
-            Rows::new(data, self.patch, sampling).map_err(|error| Error::Data(error.to_string()))?;
-        if let (Some(given), Some(wanted)) = (data.column_names(), &self.layout.column_names) {
-            rows.match_names(given, wanted)?;
+            Rows::new(data, &self.options, sampling, (!is_recording).then_some(self.layout.columns))
+                .map_err(|error| Error::Data(format!("the data does not suit the model: {error}")))?;
+        if let Some((given, wanted)) = names {
+            let of_values = self.layout.value_names().filter(|_| rows.are_plain());
+            rows.match_names(given, of_values.as_deref().unwrap_or(wanted))?;
         }
         if let (Some([height, width]), Some(wanted)) = (rows.picture(), self.layout.image_shape)
             && [height, width] != wanted
@@ -116,11 +157,11 @@ impl Preparation {
             )));
         }
         if rows.width() != self.layout.columns {
-            return Err(Error::Data(format!(
-                "the data has {} columns, but the model has {}",
-                rows.width(),
-                self.layout.columns
-            )));
+            let step = rows.picture().map_or(1, |[height, width]| height * width)
+                * if rows.are_plain() { 1 } else { self.layout.window };
+            let (given, wanted) = (rows.width() / step, self.layout.columns / step);
+            let noun = if rows.picture().is_some() { "channels" } else { "columns" };
+            return Err(Error::Data(format!("the data has {given} {noun}, but the model has {wanted}")));
         }
         Ok(rows)
     }
@@ -142,7 +183,7 @@ impl Preparation {
                     return Err(Error::Data(format!(
                         "row {}, {} is {value:?}, which is {problem}",
                         index + 1,
-                        self.column_label(column)
+                        self.layout.column_label(column)
                     )));
                 }
             }
@@ -263,12 +304,12 @@ impl Preparation {
             && (options.rotates() || layout.modelled == varying)
             && options.log == layout.log_offset.is_some()
             && options.patch.is_none_or(|side| layout.image_shape == Some([side, side]))
-            && layout.column_names.as_ref().is_none_or(|names| names.len() == columns)
-            && layout.image_shape.is_none_or(|[height, width]| height.checked_mul(width) == Some(columns));
+            && options.window.unwrap_or(1) == layout.window
+            && layout.is_consistent();
         if !consistent {
             return Err(Error::Model("the preprocessing contradicts the options or the arrays".into()));
         }
-        Ok(Self { layout: layout.clone(), patch: options.patch, ..loaded })
+        Ok(Self { layout: layout.clone(), options: options.clone(), ..loaded })
     }
 }
 

@@ -1,9 +1,9 @@
 //! Mean removal and whitening, as one invertible matrix.
 
-use barlow_kernels::linalg::{product, symmetric_eigen};
+use barlow_kernels::linalg::{independent_rows, product, symmetric_eigen};
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 
-use super::Preprocessing;
+use super::{Layout, Preprocessing, Whitening, filter};
 use crate::{Error, Result};
 
 /// A direction with less than this share of the mean variance is taken to be empty.
@@ -26,41 +26,84 @@ pub(super) struct Found {
     pub log_density: f64,
 }
 
+fn eigen(matrix: ArrayView2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
+    symmetric_eigen(matrix)
+        .ok_or_else(|| Error::Failed("the data's covariance could not be diagonalised".into()))
+}
+
 impl Rotation {
-    pub(super) fn find(covariance: ArrayView2<f64>, rows: usize, options: &Preprocessing) -> Result<Found> {
-        let size = covariance.nrows();
-        let free = size - usize::from(options.remove_mean);
-        let mut axes = if options.remove_mean { mean_last(size) } else { Array2::eye(size) };
+    pub(super) fn find(
+        covariance: ArrayView2<f64>,
+        rows: usize,
+        options: &Preprocessing,
+        layout: &Layout,
+    ) -> Result<Found> {
+        let (size, whitening) = (covariance.nrows(), options.whitens());
         let along = |axes: ArrayView2<f64>| product(axes.t(), product(covariance, axes).view());
-        if options.whiten && free > 0 {
-            let within = axes.slice(s![.., ..free]);
-            let (_, vectors) = symmetric_eigen(along(within).view())
-                .ok_or_else(|| Error::Failed("the data's covariance could not be diagonalised".into()))?;
-            let principal = product(within, vectors.view());
-            axes.slice_mut(s![.., ..free]).assign(&principal);
+        // Orthogonal axes. The first `free` may be modelled, at fixed relative `gains` unless they are learned.
+        let (mut axes, mut free) =
+            if options.remove_mean { (mean_last(size), size - 1) } else { (Array2::eye(size), size) };
+        let mut gains = None;
+        match whitening {
+            None => gains = Some(Array1::ones(free)),
+            Some(Whitening::OlshausenField) => {
+                let (waves, response) = filter::waves(layout, size, options.whiten_dims)?;
+                (axes, free, gains) = (waves, response.len(), Some(response));
+            }
+            Some(_) if free > 0 => {
+                let within = axes.slice(s![.., ..free]);
+                let principal = product(within, eigen(along(within).view())?.1.view());
+                axes.slice_mut(s![.., ..free]).assign(&principal);
+            }
+            Some(_) => {}
         }
 
         let floor = EMPTY * covariance.diag().sum() / size as f64;
         let mut variances = along(axes.view()).diag().to_owned();
-        if !options.whiten && free > 0 {
-            // The columns share their units, so they keep their relative sizes.
-            let shared = variances.slice(s![..free]).sum() / free as f64;
-            variances.slice_mut(s![..free]).fill(shared);
-        }
-        let rank = variances.iter().take(free).filter(|&&variance| variance > floor).count();
+        let mut rank = variances.iter().take(free).filter(|&&variance| variance > floor).count();
         if rank == 0 {
             return Err(Error::Data("nothing varies once each row's mean is removed".into()));
         }
-        let modelled = options.most_directions().min(rank);
         // With too few rows, a direction looks empty only because no row has been there yet.
-        let floor = if rank + 1 >= rows { variances[rank - 1] } else { floor };
-        let sd = variances.mapv(|variance| variance.max(floor).sqrt());
-        let set_aside = (size - modelled) as f64 * 0.5 * (std::f64::consts::TAU.ln() + 1.0);
-        let rotation = Self {
+        let floor = if rank + 1 >= rows && gains.is_none() { variances[rank - 1] } else { floor };
+        variances.mapv_inplace(|variance| variance.max(floor));
+        if let Some(gains) = gains {
+            let shared = variances.slice(s![..free]).dot(&gains.pow2()) / free as f64;
+            variances.slice_mut(s![..free]).assign(&(shared / gains.pow2()));
+            rank = free;
+        }
+        let for_patches = options
+            .patch
+            .filter(|_| whitening == Some(Whitening::Pca))
+            .map(|_| (4 * layout.columns).div_ceil(9));
+        let modelled = options.whiten_dims.or(for_patches).map_or(rank, |most| most.min(rank));
+
+        let sd = variances.sqrt();
+        let mut rotation = Self {
             forward: &axes / &sd,
             inverse: (&axes * &sd).reversed_axes().as_standard_layout().into_owned(),
         };
+        if matches!(whitening, Some(Whitening::Zca | Whitening::OlshausenField)) {
+            rotation.turn_back(axes.slice(s![.., ..modelled]))?;
+        }
+        let set_aside = (size - modelled) as f64 * 0.5 * (std::f64::consts::TAU.ln() + 1.0);
         Ok(Found { rotation, modelled, empty: free - rank, log_density: -sd.ln().sum() - set_aside })
+    }
+
+    /// Turns the modelled coordinates, which lie along `axes`, to be most like as many raw columns.
+    fn turn_back(&mut self, axes: ArrayView2<f64>) -> Result<()> {
+        let mut turn = axes.to_owned();
+        if axes.nrows() > axes.ncols() {
+            // The orthogonal matrix nearest to those columns' part of the axes.
+            let part = axes.select(Axis(0), &independent_rows(axes));
+            let (values, vectors) = eigen(product(part.t(), part.view()).view())?;
+            turn = product(product(part.view(), (&vectors / &values.sqrt()).view()).view(), vectors.t());
+        }
+        let (forward, inverse) =
+            (self.forward.slice_mut(s![.., ..turn.nrows()]), self.inverse.slice_mut(s![..turn.nrows(), ..]));
+        product(forward.view(), turn.t()).move_into(forward);
+        product(turn.view(), inverse.view()).move_into(inverse);
+        Ok(())
     }
 }
 

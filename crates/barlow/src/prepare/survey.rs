@@ -159,11 +159,11 @@ fn complete(
 impl Survey {
     /// Call it within [`Run::install`].
     pub fn new(data: &Data, options: &Preprocessing, run: &Run) -> Result<Self> {
-        let rows = Rows::new(data, options.patch, Sampling::Overlapping)?;
+        let rows = Rows::new(data, options, Sampling::Overlapping, None)?;
         let columns = rows.width();
         let image_shape = picture(&rows, options)?;
         if options.rotates() && columns > MOST_ROTATED {
-            let name = if options.whiten { "whiten" } else { "remove_mean" };
+            let name = if options.whitens().is_some() { "whiten" } else { "remove_mean" };
             return Err(Error::option(
                 name,
                 format!("takes at most {MOST_ROTATED} columns, and the data has {columns}"),
@@ -181,7 +181,9 @@ impl Survey {
             };
             return Err(Error::Data(format!("learning needs at least 2 rows, and there is 1 sample{hint}")));
         }
-        let sampled = rows.picture().is_some() && options.patch.is_some() && population.len() > MOST_PATCHES;
+        let sampled = !rows.are_plain()
+            && options.patch.or(options.window).is_some()
+            && population.len() > MOST_PATCHES;
         let indices =
             if sampled { population.draw(MOST_PATCHES, run.key("survey")) } else { population.all() };
         let sample = Sample { population: &population, indices, run };
@@ -198,7 +200,7 @@ impl Survey {
             .and(&range)
             .map_collect(|s, &range| if range > 0.0 { s.sqrt() * range } else { 0.0 });
         let varying = scale.iter().filter(|&&sd| sd > 0.0).count();
-        if image_shape.is_some() || options.remove_mean {
+        if (image_shape.is_some() || options.remove_mean) && !options.standardize {
             // Pixels share their units, and one that is seldom lit must not be magnified.
             let largest = scale.fold(0.0, |largest: f64, &sd| largest.max(sd));
             let shared = largest * ((&scale / largest).pow2().sum() / varying as f64).sqrt();
@@ -210,15 +212,24 @@ impl Survey {
                 columns,
                 |column| if scale[column] > 0.0 { mean[column] } else { raw.low[column] },
             );
-        let column_names = data.column_names().map(<[String]>::to_vec);
-        let layout =
-            Layout { columns, column_names, image_shape, log_offset, modelled: varying, log_density: 0.0 };
-        let mut preparation =
-            Preparation { layout, patch: options.patch, ..Preparation::scaling(centre, scale) };
+        let mut preparation = Preparation { options: options.clone(), ..Preparation::scaling(centre, scale) };
+        let window = options.window.unwrap_or(1);
+        preparation.layout = Layout {
+            // Windows that are already cut have names for more than one time step.
+            column_names: data
+                .column_names()
+                .filter(|names| names.len() * window == columns)
+                .map(<[String]>::to_vec),
+            window,
+            image_shape,
+            encoding: data.encoding(),
+            log_offset,
+            ..preparation.layout
+        };
         if let Some(column) = raw.weight.iter().position(|&weight| weight == 0.0) {
             return Err(Error::Data(format!(
                 "{} has no values at all; leave it out",
-                preparation.column_label(column)
+                preparation.layout.column_label(column)
             )));
         }
         if varying == 0 {
@@ -232,7 +243,11 @@ impl Survey {
         };
         preparation.layout.log_density = -preparation.varying.iter().map(stretch).sum::<f64>() / weight;
         let constant: Vec<_> = preparation.constants().map(|(column, _)| column).collect();
-        let notices = preparation.notice(&constant, "constant, and kept as such").into_iter().collect();
+        let mut notices: Vec<_> =
+            preparation.notice(&constant, "constant, and kept as such").into_iter().collect();
+        if !options.colour && data.shapes().any(|[.., channels]| channels > 1) {
+            notices.push("The data's colours were turned grey; the option colour keeps them.".into());
+        }
         let mut survey = Self { preparation, notices };
         if options.rotates() {
             survey.rotate(
@@ -249,6 +264,7 @@ impl Survey {
             sample.covariance(&self.preparation, has_gaps)?.view(),
             sample.population.distinct(),
             options,
+            &self.preparation.layout,
         )?;
         if found.empty > 0 {
             self.notices.push(format!(
@@ -270,7 +286,7 @@ impl Preparation {
         let mut list = columns
             .iter()
             .take(LISTED)
-            .map(|&column| self.column_label(column))
+            .map(|&column| self.layout.column_label(column))
             .collect::<Vec<_>>()
             .join(", ");
         if columns.len() > LISTED {
@@ -287,9 +303,10 @@ fn picture(rows: &Rows, options: &Preprocessing) -> Result<Option<[usize; 2]>> {
         .as_ref()
         .map(|shape| [shape[0], shape[1]])
         .or(options.patch.map(|side| [side, side]));
+    let depth = options.window.unwrap_or(1) * rows.channels().unwrap_or(if options.colour { 3 } else { 1 });
     match stated {
         Some([height, width])
-            if height * width != rows.width()
+            if height * width * depth != rows.width()
                 || rows.picture().is_some_and(|shape| shape != [height, width]) =>
         {
             Err(Error::option(

@@ -124,7 +124,7 @@ impl<'a> Em<'a> {
         layer.variance.zip_mut_with(&self.least_noise, |variance, least| {
             *variance = variance.max(*least).max(LEAST_NOISE)
         });
-        if options.preprocessing.whiten {
+        if options.preprocessing.whitens().is_some() {
             // Whitened axes are arbitrary, so none may have a noise of its own.
             let shared = layer.variance.sum() / layer.variance.len() as f64;
             layer.variance.fill(shared);

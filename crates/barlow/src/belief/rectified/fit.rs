@@ -56,8 +56,11 @@ impl Options {
             data.weights.mapv_inplace(f64::abs);
         }
         if let Some(sd) = self.noise {
-            let lengths =
-                if self.preprocessing.whiten { Array1::ones(columns) } else { preparation.raw_lengths() };
+            let lengths = if self.preprocessing.whitens().is_some() {
+                Array1::ones(columns)
+            } else {
+                preparation.raw_lengths()
+            };
             data.variance =
                 lengths.mapv(|length| (sd / length).powi(2).clamp(LEAST_NOISE, 1.0 / LEAST_NOISE));
         }

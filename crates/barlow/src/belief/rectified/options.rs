@@ -131,7 +131,7 @@ impl Declared for Options {
         if self.learning_rate.is_some() && self.learning == Learning::Em {
             return Err(Error::option("learning_rate", "applies only when learning is delta"));
         }
-        self.preprocessing.check()
+        self.preprocessing.check_together()
     }
 }
 

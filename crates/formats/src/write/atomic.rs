@@ -1,14 +1,16 @@
 //! Writing files so that a failure or an interruption leaves the old one whole.
 
 use std::{
-    io::{BufWriter, Write},
+    io::BufWriter,
     path::{Path, PathBuf},
 };
 
-use ndarray::ArrayView2;
 use tempfile::NamedTempFile;
 
-use crate::{Error, Result, input::extension, npy, write_csv};
+use crate::{Error, Result};
+
+/// A file on its way to replacing another.
+pub type Draft = BufWriter<NamedTempFile>;
 
 /// A new file beside `path`, and the file that it is to replace.
 fn draft(path: &Path) -> std::io::Result<(NamedTempFile, PathBuf)> {
@@ -38,10 +40,7 @@ pub fn check_writable(path: &Path) -> Result<()> {
 }
 
 /// Replaces `path` with what `write` produces, all at once or not at all.
-pub fn write_atomically(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
-) -> Result<()> {
+pub fn write_atomically(path: &Path, write: impl FnOnce(&mut Draft) -> std::io::Result<()>) -> Result<()> {
     let attempt = || {
         let (file, target) = draft(path)?;
         let mut buffered = BufWriter::new(file);
@@ -52,37 +51,4 @@ pub fn write_atomically(
         Ok(())
     };
     attempt().map_err(Error::system(path))
-}
-
-/// The formats that an array can be written in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ArrayFormat {
-    /// NumPy's, in double precision.
-    Npy,
-    /// Text with this delimiter.
-    Delimited(u8),
-}
-
-impl ArrayFormat {
-    /// The extensions that pick a format.
-    pub const EXTENSIONS: [&'static str; 3] = ["npy", "csv", "tsv"];
-
-    /// The format that a file's extension picks.
-    pub fn of(path: &Path) -> Result<Self> {
-        match extension(path).as_str() {
-            "npy" => Ok(Self::Npy),
-            "csv" => Ok(Self::Delimited(b',')),
-            "tsv" => Ok(Self::Delimited(b'\t')),
-            _ => Err(Error::contents(path, "an array is written as .npy, .csv or .tsv")),
-        }
-    }
-}
-
-/// Writes a table in the format that its extension picks.
-pub fn write_array(path: &Path, values: ArrayView2<f64>, names: Option<&[String]>) -> Result<()> {
-    let format = ArrayFormat::of(path)?;
-    write_atomically(path, |out| match format {
-        ArrayFormat::Npy => npy::write(values.into_dyn(), out),
-        ArrayFormat::Delimited(delimiter) => write_csv(values, names, delimiter, out),
-    })
 }
