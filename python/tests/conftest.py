@@ -25,6 +25,17 @@ def real_data():
 
 
 @pytest.fixture
+def saved(tmp_path):
+    """Writes bytes or text to a file of this name, and returns its path."""
+
+    def save(name, data):
+        (tmp_path / name).write_bytes(data if isinstance(data, bytes) else data.encode())
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
 def command(capfd, tmp_path, monkeypatch):
     """Runs `barlow` in an empty folder. Returns its output, or its complaint if it is to fail."""
 

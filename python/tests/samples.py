@@ -80,9 +80,15 @@ def stack_files(stack):
         "stack73.mat": mat73(lambda root: put(root, "X", last, "uint16")),
         "stack.idx": idx(stack.astype("i4")),
         "stack.tif": written(tifffile.imwrite, stack, photometric="minisblack"),
-        "deflated.tif": written(tifffile.imwrite, stack, photometric="minisblack", compression="zlib", byteorder=">"),
-        "float.tif": written(tifffile.imwrite, stack.astype("f4"), photometric="minisblack", bigtiff=True),
-        "imagej.tif": written(tifffile.imwrite, stack, imagej=True, truncate=True, metadata={"axes": "TYX"}),
+        "deflated.tif": written(
+            tifffile.imwrite, stack, photometric="minisblack", compression="zlib", byteorder=">"
+        ),
+        "float.tif": written(
+            tifffile.imwrite, stack.astype("f4"), photometric="minisblack", bigtiff=True
+        ),
+        "imagej.tif": written(
+            tifffile.imwrite, stack, imagej=True, truncate=True, metadata={"axes": "TYX"}
+        ),
     }
 
 
@@ -95,13 +101,24 @@ def all_files():
         **stack_files(numbers[..., 0].astype("u2")),
         "nested.mat": written(savemat, nested),
         "named.npz": written(np.savez, data=grey, columns=list("abcdef")),
-        "messy.csv": b'Title\n\nid,"a b",c,who\nms,ms,V,\n1,"1,234.5",NA,"x\ny"\n2,3,4,z\nTotal,5,6,\n',
+        "messy.csv": b'Title\n\nid,"a b",c,who\nms,ms,V,\n1,"1,234.5",NA,"x\ny"\n2,3,4,z\n'
+        b"Total,5,6,\n",
         "a.png": picture(colour, "png"),
         "a.jpg": picture(colour, "jpeg"),
         "a.pgm": picture(grey, "ppm"),
         "palette.tif": written(Image.fromarray(colour).quantize(4).save, "tiff"),
         "24.wav": written(soundfile.write, grey / 256, 8000, "PCM_24", format="WAV"),
     }
+
+
+def damaged(data, count):
+    """Copies with a few bytes changed."""
+    rng = np.random.default_rng(0)
+    for _ in range(count):
+        copy = bytearray(data)
+        for place in rng.integers(len(copy), size=rng.integers(1, 4)):
+            copy[place] = rng.choice([*b"\0\x7f\xff019-(,", rng.integers(256)])
+        yield bytes(copy)
 
 
 if __name__ == "__main__":

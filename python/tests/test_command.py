@@ -75,7 +75,7 @@ def test_imputing_keeps_values_and_names_stay_text(command, tmp_path, table):
         ("fit rectified-net x.npy -o m.safetensors", 1, "x.npy: No such file"),
         ("fit rectified-net x.npy -o nowhere/m.safetensors", 1, "folder does not exist"),
         ("fit rectified-net <i>.csv -o <i>.csv", 2, "must end in .safetensors"),
-        ("fit rectified-net . -o m.safetensors", 1, "no images"),
+        ("fit rectified-net <i>.csv -o m.safetensors --skip x", 2, "--skip must be"),
         ("fit rectified-nut x.npy", 2, "rectified-net"),
         ("infer m.safetensors <i>.csv -o ./<i>.csv", 2, "already in use"),
         ("infer m.safetensors <i>.csv --layer 3", 2, "--layer must be from 1 to 2"),
@@ -100,7 +100,7 @@ def test_an_interrupted_run_leaves_the_old_output(tmp_path, bars):
     ) as process:
         note = process.stderr.readline()
         process.send_signal(signal.SIGINT)
-    assert b"left out the first column" in note
+    assert b"left out column 1" in note
     assert process.returncode == -signal.SIGINT
     assert (tmp_path / "m.safetensors").read_text() == "precious"
     assert len(list(tmp_path.iterdir())) == 2

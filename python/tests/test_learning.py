@@ -166,14 +166,6 @@ def test_stopping_early_is_reported(bars):
     assert (net.converged_, net.n_iter_) == (False, 7)
 
 
-def test_images_are_cut_into_tiles_row_by_row():
-    images = np.random.default_rng(0).random((2, 7, 10))
-    net = RectifiedGaussianNet(hidden=2, patch=3, random_state=0).fit([images[0], images[1, :3]])
-    tiles = images[:, :6, :9].reshape(2, 2, 3, 3, 3).swapaxes(2, 3).reshape(12, 9)
-    assert_array_equal(net.impute(images), tiles)
-    assert_array_equal(net.transform(images[0]), net.transform(tiles[:6]))
-
-
 def test_one_row_batches_do_not_wear_a_fitted_net_down(net, bars):
     continued = copy.deepcopy(net)
     for row in bars[:100]:

@@ -26,7 +26,7 @@ struct Source {
 }
 
 pub(super) fn variables(bytes: Bytes, matlab: bool) -> Parsed<Vec<Variable>> {
-    let (source, mut found) = (Source { bytes, matlab }, Vec::new());
+    let (source, mut found) = (Source { bytes: with_old_layouts_renumbered(bytes), matlab }, Vec::new());
     let listed = source.open().and_then(|file| source.walk(&file.root_group()?, &[], &mut found));
     listed.map_err(|problem| format!("cannot read it as HDF5: {problem}"))?;
     Ok(found)
@@ -50,8 +50,8 @@ impl Source {
             check_nesting(path.len(), found)
         };
         for dataset in datasets {
-            let (name, source) = (dataset.name().to_owned(), self.clone());
-            add(&name, source.content(dataset, format!("/{}", [path, &[&name]].concat().join("/")))?, found)?;
+            let name = dataset.name().to_owned();
+            add(&name, self.clone().content(dataset)?, found)?;
         }
         // MATLAB keeps the contents of cells and objects under names such as #refs#.
         for group in groups.iter().filter(|group| !(self.matlab && group.name().starts_with('#'))) {
@@ -69,7 +69,7 @@ impl Source {
         Ok(())
     }
 
-    fn content(self, dataset: Dataset, path: String) -> Parsed<Content> {
+    fn content(self, dataset: Dataset) -> Parsed<Content> {
         let class = dataset.attribute("MATLAB_class").and_then(|class| class.read_string()).ok();
         let what = match (class.as_deref(), dataset.dtype()) {
             (Some("char"), _) | (_, Datatype::String { .. }) => "text",
@@ -89,10 +89,7 @@ impl Source {
                     shape.reverse();
                 }
                 let load = move || {
-                    let array = match self.with_old_layout_mended(&dataset)? {
-                        Some(mended) => mended.load(&mended.open()?.dataset(&path)?),
-                        None => self.load(&dataset),
-                    }?;
+                    let array = self.load(&dataset)?;
                     Ok(if self.matlab { array.transposed() } else { array })
                 };
                 return Ok(Content::Numbers(shape, Box::new(load)));
@@ -126,31 +123,22 @@ impl Source {
         check_claim(byte_count(&shape(dataset), element)? as u64, &self.bytes, BEST_RATIO)?;
         Array::decoded(dataset.read_native_bytes()?, element, shape(dataset))
     }
+}
 
-    /// Early files from MATLAB have version 2 of the layout message, which the library misreads. The
-    /// format defines it alike with version 1, so a copy of the file gets that number instead.
-    fn with_old_layout_mended(&self, dataset: &Dataset) -> Parsed<Option<Self>> {
-        const LAYOUT: usize = 8;
-        let mut header = self.bytes.clone();
-        header.take(self.open()?.superblock().base_address.saturating_add(dataset.address()).try_into()?)?;
-        if header.take(8)?[0] != 1 {
-            return Ok(None);
-        }
-        let length = header.take_number(4, false)?;
-        header.take(4)?;
-        let end = header.len().saturating_sub(length);
-        while header.len() > end {
-            let (kind, size) = (header.take_number(2, false)?, header.take_number(2, false)?);
-            header.take(4)?;
-            if kind == LAYOUT && header.first() == Some(&2) {
-                let mut copy = self.bytes.to_vec();
-                copy[self.bytes.len() - header.len()] = 1;
-                return Ok(Some(Self { bytes: copy.into(), ..*self }));
-            }
-            header.take(size)?;
-        }
-        Ok(None)
+/// MATLAB's earliest files have version 2 of the layout message, which the library misreads. The format
+/// defines it alike with version 1, so a copy of such a file gets that number instead.
+fn with_old_layouts_renumbered(bytes: Bytes) -> Bytes {
+    if memchr::memmem::find(&bytes[..bytes.len().min(128)], b"HDF5 schema 0.").is_none() {
+        return bytes;
     }
+    let mut copy = bytes.to_vec();
+    for start in (0..copy.len()).step_by(8) {
+        // The message's type, size and flags; then its version, axes and class.
+        if let [8, 0, _, 0, _, 0, 0, 0, version @ 2, 1..=33, 1 | 2, 0, 0, 0, 0, 0, ..] = &mut copy[start..] {
+            *version = 1;
+        }
+    }
+    copy.into()
 }
 
 fn shape(dataset: &Dataset) -> Vec<usize> {

@@ -2,7 +2,8 @@
 
 use crate::{Decimal, ReadOptions, error::Parsed};
 
-const MISSING: [&str; 11] = ["", "na", "n/a", "#n/a", "<na>", "null", "none", "missing", "?", ".", "-"];
+/// A dash is not among them, since accountants write it for zero.
+const MISSING: [&str; 10] = ["", "na", "n/a", "#n/a", "<na>", "null", "none", "missing", "?", "."];
 
 /// In the order of `Delimiter`, which is that of preference. Commas come late, since they also turn up inside numbers.
 const DELIMITERS: [u8; 5] = *b"\t;|, ";

@@ -54,7 +54,12 @@ impl Outline {
         let first = records.get(titles).ok_or("it has no rows")?;
 
         // Of several rows of words, such as names and then units, the fullest holds the names.
-        let wordy = records[titles..].iter().take_while(|record| dialect.words(record) > usual_words).count();
+        let last = &records[records.len() - 1].cells;
+        let is_wordy = |record: &Record| {
+            let tops_a_number = |(cell, below): (&String, &String)| dialect.is_word(cell) && Dialect::could_be_number(below);
+            dialect.words(record) > usual_words || record.cells.iter().zip(last).any(tops_a_number)
+        };
+        let wordy = records[titles..].iter().take_while(|record| is_wordy(record)).count();
         let wordy = records[titles..][..wordy]
             .iter()
             .rposition(|record| dialect.numbers(record) == 0)

@@ -75,7 +75,7 @@ pub(super) fn data_columns(outline: &Outline, dialect: Dialect, notes: &mut Vec<
         } else if is_text && !cells().filter(|cell| dialect.number(cell).is_none()).all(is_dressed_number) {
             text.push(label());
         } else {
-            if rises && column == 0 && outline.width > 1 {
+            if rises && outline.width > 1 {
                 notes.push(format!("took column {} as data, though it only rises, as times and identifiers do; --columns can leave it out", label()));
             }
             chosen.push(column);
