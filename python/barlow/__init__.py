@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from barlow import datasets
     from barlow._base import Posterior
     from barlow._estimators import RectifiedGaussianNet
-    from barlow._files import load, read, show, write
+    from barlow._files import read, show, write
+    from barlow._loading import load
     from barlow._patches import assemble, patches
 else:
     # Importing scikit-learn takes a second, which the `barlow` command need not wait for.
@@ -31,7 +32,7 @@ else:
             raise AttributeError(f"module 'barlow' has no attribute {name!r}")
         if name == "datasets":
             return importlib.import_module("barlow.datasets")
-        homes = {"Posterior": "_base", "assemble": "_patches", "patches": "_patches"}
+        homes = {"Posterior": "_base", "assemble": "_patches", "patches": "_patches", "load": "_loading"}
         home = homes.get(name, "_files" if name.islower() else "_estimators")
         return getattr(importlib.import_module(f"barlow.{home}"), name)
 

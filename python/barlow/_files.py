@@ -1,4 +1,4 @@
-"""Reading and writing data files, and reading model files."""
+"""Reading and writing data files."""
 
 import importlib
 import json
@@ -13,8 +13,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from barlow import _inputs, _native
-from barlow._base import Estimator
-from barlow._estimators import CLASSES
 from barlow._inputs import Path
 
 _FLAG = re.compile(
@@ -44,12 +42,6 @@ def _options(columns: Any = None, **options: Any) -> str:
     if columns is not None:
         columns = [str(name) for name in ([columns] if np.isscalar(columns) else columns)]
     return _inputs.encode({"columns": columns, **options})
-
-
-def load(path: Path) -> Estimator:
-    """The fitted model in a model file. Loading runs no code from the file."""
-    model = _native.Model.load(path)
-    return CLASSES[json.loads(model.header())["model"]]._around(model)
 
 
 def read(

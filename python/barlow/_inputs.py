@@ -1,5 +1,6 @@
 """Python's values, in the forms that the native module takes."""
 
+import importlib
 import json
 import math
 import os
@@ -10,7 +11,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_array, check_random_state
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Path: TypeAlias = str | os.PathLike[str]
@@ -31,6 +31,11 @@ class Input:
     are_images: bool
     names: list[str] | None = None
     weights: list[float] | None = None
+
+
+def _sklearn() -> Any:
+    """Its utilities. They take a second to import, which reading a file need not wait for."""
+    return importlib.import_module("sklearn.utils")
 
 
 def are_images(X: Any) -> bool:
@@ -57,7 +62,7 @@ def signals(X: Any) -> Input:
     """Images, video or recordings: one array, or a list of them."""
     parts = X if _is_several(X) else [X]
     arrays = [
-        borrowable(check_array(unmasked(part), ensure_2d=False, allow_nd=True, **ARRAY_RULES))
+        borrowable(_sklearn().check_array(unmasked(part), ensure_2d=False, allow_nd=True, **ARRAY_RULES))
         for part in parts
     ]
     if not are_images(X):
@@ -94,7 +99,7 @@ def borrowable(array: NDArray[Any]) -> NDArray[Any]:
 
 def matrix(X: Any) -> NDArray[Any]:
     """A 2-D array of numbers."""
-    return borrowable(check_array(unmasked(X), **ARRAY_RULES))
+    return borrowable(_sklearn().check_array(unmasked(X), **ARRAY_RULES))
 
 
 def weights(sample_weight: Any) -> list[float] | None:
@@ -132,7 +137,7 @@ def seed(random_state: RandomState) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**32))
     if random_state is None or isinstance(random_state, np.random.RandomState):
-        return int(check_random_state(random_state).randint(2**32, dtype=np.int64))
+        return int(_sklearn().check_random_state(random_state).randint(2**32, dtype=np.int64))
     return whole("random_state", random_state)
 
 

@@ -101,7 +101,7 @@ impl Gallery {
                 let panes = shape[0] * if shape[3] == 3 { 1 } else { shape[3] };
                 Panel::picture(
                     caption,
-                    &Picture::mosaic(rows, *shape, (across / panes).max(1), contrast, width),
+                    &Picture::mosaic(rows, *shape, (2 * across / panes).clamp(1, across), contrast, width),
                 )
             }
             Self::Waveforms => {
