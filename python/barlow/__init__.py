@@ -32,7 +32,12 @@ else:
             raise AttributeError(f"module 'barlow' has no attribute {name!r}")
         if name == "datasets":
             return importlib.import_module("barlow.datasets")
-        homes = {"Posterior": "_base", "assemble": "_patches", "patches": "_patches", "load": "_loading"}
+        homes = {
+            "Posterior": "_base",
+            "assemble": "_patches",
+            "patches": "_patches",
+            "load": "_loading",
+        }
         home = homes.get(name, "_files" if name.islower() else "_estimators")
         return getattr(importlib.import_module(f"barlow.{home}"), name)
 

@@ -119,13 +119,6 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         data = self._input(X)
         results = []
         for wholes in self._model.impute(data, _given(n_draws=n_draws), self._control()):
-            if (
-                self._names
-                and (given := _inputs.column_names(X))
-                and wholes[0].shape[2] == len(self._names)
-            ):
-                places = {name: place for place, name in enumerate(self._names)}
-                wholes = [wholes[0][:, :, [places[name] for name in given if name in places]]]
             typed = [_like(data, whole) for whole in wholes]
             results.append(_inputs.in_form_of(X, typed) if self._cuts(X) else typed[0][0, :, :, 0])
         return tuple(results) if return_std else results[0]
@@ -194,14 +187,22 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         )
 
     def _input(self, X: Any, sample_weight: Any = None, reset: bool = False) -> Input:
+        given = _inputs.column_names(X)
+        if given and given != list(X.columns):
+            X = X.set_axis(given, axis=1)
         if not reset:
             check_is_fitted(self)
-            given = _inputs.column_names(X)
             if self._names and given and given != self._names and set(self._names) <= set(given):
-                X = X[self._names]
+                known = list(filter(set(self._names).__contains__, given))
+                return Input(
+                    [_inputs.matrix(X[known])], False, known, _inputs.weights(sample_weight)
+                )
         weights = _inputs.weights(sample_weight)
         if self._cuts(X):
-            return replace(_inputs.signals(X), weights=weights)
+            in_time_alone = (
+                getattr(self, "patch", None) is None and getattr(self, "window", None) is not None
+            )
+            return replace(_inputs.signals(X, in_time_alone), weights=weights)
         # A refit that fails must leave the fitted attributes as they were.
         judge = type(self)() if reset else self
         table = validate_data(judge, _inputs.unmasked(X), reset=reset, **_inputs.ARRAY_RULES)

@@ -50,6 +50,7 @@ def read(
     *,
     columns: str | int | Sequence[str | int] | None = None,
     transpose: bool = False,
+    stack_axis: Literal["first", "last", "none"] | None = None,
     header: bool | None = None,
     skip: int = 0,
     delimiter: Literal["tab", "semicolon", "bar", "comma", "space"] | None = None,
@@ -71,6 +72,9 @@ def read(
         The columns to read, after any transposing: names, numbers from 1, or ranges such as "2:5".
     transpose : bool
         Swap a table's rows and columns.
+    stack_axis : {"first", "last", "none"}
+        Where an array counts its images. With "last", as in MATLAB, that axis is moved to the
+        front, where models look for it.
     header, skip, delimiter, decimal, encoding
         For a text table that is ambiguous: whether its first row holds names, lines to pass over,
         what parts its cells, its decimal mark and its character set.
@@ -81,6 +85,7 @@ def read(
         columns,
         variable=variable,
         transpose=transpose,
+        stack_axis=stack_axis,
         header=header,
         skip=skip,
         delimiter=delimiter,
@@ -94,6 +99,13 @@ def read(
         for file in files:
             array, names, remarks = _native.read(file, options)
             notes += remarks
+            if array.ndim > 2 and stack_axis == "last":
+                array = np.moveaxis(array, -1, 0)
+            elif array.ndim > 2 and stack_axis is None and FilePath(file).suffix.lower() == ".mat":
+                notes.append(
+                    "MATLAB counts images along the last axis and models along the first; "
+                    "pass --stack-axis'last' to move it"
+                )
             arrays.append(
                 importlib.import_module("pandas").DataFrame(array, columns=names, copy=False)
                 if as_frame
@@ -105,7 +117,7 @@ def read(
 def show(path: Path, variable: str | None = None, **options: Any) -> dict[str, Any]:
     """What `barlow show` says of a data file or folder, such as a sound's `sample_rate`.
 
-    `options` are those of `read`, and `stack_axis`.
+    `options` are those of `read`.
     """
     with _telling():
         return dict(json.loads(_native.show(path, _options(variable=variable, **options))))
@@ -120,11 +132,15 @@ def write(
     columns, by default a DataFrame's own. Whatever the format cannot hold is named in a warning.
     """
     array = np.asarray(_inputs.unmasked(X))
+    if array.dtype.kind == "O" and hasattr(X, "to_numpy"):
+        array = X.to_numpy(np.float64, na_value=np.nan)
     if array.dtype.kind not in "biuf":
         raise ValueError(f"only real numbers can be written, not {array.dtype}")
     values = _inputs.borrowable(array.astype(np.float64, copy=False))
     labels = _inputs.column_names(X) if names is None else [str(name) for name in names]
     with _telling() as notes:
+        if hasattr(X, "columns") and list(getattr(X, "index", [])) != list(range(len(values))):
+            notes.append("left out the DataFrame's index")
         if array.dtype.kind in "iu" and (np.abs(values) > 2**53).any():
             notes.append("rounded whole numbers beyond 2^53 to double precision")
         if note := _native.write(path, values, array.dtype.name, labels, sample_rate):

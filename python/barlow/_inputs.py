@@ -53,20 +53,24 @@ def _is_several(X: Any) -> bool:
 
 
 def column_names(X: Any) -> list[str] | None:
-    """The names of a DataFrame's columns, if they are text."""
-    names = list(getattr(X, "columns", []))
-    return names if names and all(isinstance(name, str) for name in names) else None
+    """The labels of a DataFrame's columns as text, unless they are only their places."""
+    labels = list(getattr(X, "columns", []))
+    return None if labels == list(range(len(labels))) else [str(label) for label in labels]
 
 
-def signals(X: Any) -> Input:
-    """Images, video or recordings: one array, or a list of them."""
+def signals(X: Any, in_time_alone: bool = False) -> Input:
+    """Images, video or recordings. With `in_time_alone`, a list of tables holds recordings."""
     parts = X if _is_several(X) else [X]
     arrays = [
-        borrowable(_sklearn().check_array(unmasked(part), ensure_2d=False, allow_nd=True, **ARRAY_RULES))
+        borrowable(
+            _sklearn().check_array(unmasked(part), ensure_2d=False, allow_nd=True, **ARRAY_RULES)
+        )
         for part in parts
     ]
-    if not are_images(X):
-        return Input([array.reshape(len(array), -1) for array in arrays], False, column_names(X))
+    if not are_images(X) or (in_time_alone and parts is X and arrays[0].ndim == 2):
+        return Input(
+            [array.reshape(len(array), -1) for array in arrays], False, column_names(parts[0])
+        )
     if parts is X:
         # In a list, three channels are colours however small the image is.
         arrays = [array[None] if array.shape[2:] == (3,) else array for array in arrays]
@@ -79,8 +83,8 @@ def in_form_of(X: Any, wholes: list[NDArray[np.float64]]) -> Any:
     def shaped(whole: NDArray[np.float64], shape: tuple[int, ...]) -> NDArray[np.float64]:
         if whole.size == math.prod(shape):
             return whole.reshape(shape)
-        # Colours have become grey, or columns have been left out.
-        return whole.reshape(shape[:-1]) if len(shape) > 2 else whole[0, :, :, 0]
+        # Columns have been left out.
+        return whole[0, :, :, 0]
 
     if len(wholes) == 1 and not (_is_several(X) and len(X) == 1 and wholes[0].shape[1] > 1):
         return shaped(wholes[0], np.shape(X))

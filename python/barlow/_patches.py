@@ -12,7 +12,7 @@ from barlow._inputs import Floats, Input, RandomState
 def _cutting(X: Any, size: int | None, window: int | None, stride: int | None) -> tuple[Input, str]:
     if size is None and window is None:
         raise ValueError("give a size for patches, a window for time steps, or both")
-    data = _inputs.signals(X)
+    data = _inputs.signals(X, in_time_alone=size is None)
     if size is not None:
         data = Input(data.arrays, are_images=True)
     options = {"patch": size, "window": window, "stride": stride, "colour": data.are_images}
@@ -34,7 +34,8 @@ def patches(
     ----------
     X : array, or list of arrays
         With `size`: an image, a stack or video with its frames first, or a list of images. Colours
-        lie along the last axis, and are kept. With only `window`: a recording of time by channels.
+        lie along the last axis, and are kept. With only `window`: a recording of time by channels,
+        or a list of them.
     size : int
         Pixels on a side.
     window : int

@@ -86,6 +86,7 @@ def stack_files(stack):
         "float.tif": written(
             tifffile.imwrite, stack.astype("f4"), photometric="minisblack", bigtiff=True
         ),
+        "truncated.tif": written(tifffile.imwrite, stack, photometric="minisblack", truncate=True),
         "imagej.tif": written(
             tifffile.imwrite, stack, imagej=True, truncate=True, metadata={"axes": "TYX"}
         ),

@@ -112,6 +112,8 @@ def test_colour_is_kept_or_turned_grey():
     assert_allclose(
         grey.components_, fitted([image @ [0.299, 0.587, 0.114]], patch=4).components_, atol=1e-4
     )
+    with pytest.raises(ValueError, match="grey would lose"):
+        grey.impute(image)
     colour = fitted(image, patch=4, colour=True)
     assert_array_equal(colour.transform(image), colour.transform(barlow.patches(image, 4)))
     with pytest.raises(ValueError, match="has 1 channels, but the model has 3"):
@@ -126,6 +128,19 @@ def test_images_of_any_size_are_filled_in_whole():
     assert_array_equal(filled[1], images[1])
     assert_array_equal(filled[0] != images[0], np.isnan(images[0]))
     assert_array_equal(sd[0] > 0, np.isnan(images[0]))
+
+
+def test_a_list_of_recordings_is_cut_in_time():
+    sounds = [MIXED[:9, :2], MIXED[9:14, :2]]
+    rows = barlow.patches(sounds, window=4)
+    assert_array_equal(rows[3], sounds[1][:4].ravel())
+    assert_array_equal(fitted(sounds, window=4).impute(sounds)[1], sounds[1])
+
+
+def test_numbered_columns_are_matched_too():
+    frame = pd.DataFrame(MIXED[:50, :3], columns=[400, 500, 600])
+    net = fitted(frame)
+    assert_array_equal(net.transform(frame[[600, 400, 500]]), net.transform(frame))
 
 
 @pytest.mark.parametrize("window", [None, 4])

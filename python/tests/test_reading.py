@@ -170,6 +170,16 @@ def test_the_axis_that_counts_images_is_judged_or_asked_for(saved, name, shape, 
         assert barlow.show(path)["images"] == images
 
 
+def test_python_is_told_of_matlabs_stacks_and_of_hyperstacks(saved):
+    path = saved("a.mat", stack_files(STACK)["stack.mat"])
+    with pytest.warns(UserWarning, match="stack_axis='last'"):
+        assert barlow.read(path).shape == (7, 9, 5)
+    assert_array_equal(barlow.read(path, stack_axis="last"), STACK)
+    ome = written(tifffile.imwrite, np.stack([STACK] * 2, 1), ome=True, metadata={"axes": "TCYX"})
+    with pytest.warns(UserWarning, match=r"run through \[5, 2\]"):
+        barlow.read(saved("a.tif", ome))
+
+
 def test_images_keep_their_stored_samples(saved):
     assert_array_equal(barlow.read(saved("a.pgm", b"P2 3 1 4095 0 1 4095 ")), [[0, 1, 4095]])
     colour = np.stack([STACK[0]] * 3, axis=-1) // np.array([1, 2, 3], "u2")
@@ -222,7 +232,9 @@ def test_files_on_different_scales_are_not_mixed(command, saved):
     saved("16.png", picture(STACK[0], "png"))
     saved("slow.wav", written(wavfile.write, 8000, TABLE))
     saved("fast.wav", written(wavfile.write, 16000, TABLE))
+    saved("1.tif", picture((STACK[0] / 65535).astype("f4"), "tiff"))
     for first, second, cut in [
+        ("8.png", "1.tif", "--patch 2"),
         ("8.png", "16.png", "--patch 2"),
         ("slow.wav", "fast.wav", "--window 2"),
     ]:
@@ -267,6 +279,7 @@ def deep(levels):
         ),
         ("a.mat", written(savemat, deep(40)), "nested more than 32"),
         ("a.jpg", picture(RNG.integers(0, 256, (64, 64), "u1"), "jpeg")[:-900], "cut short"),
+        ("a.mat", written(savemat, {"Z": TABLE + 1j, "t": np.arange(9)}), '"Z" .complex., "t"'),
         ("a.iml", bytes(100), "3145728 bytes"),
         ("a.npy", written(np.save, np.array([{}])), "pickled objects"),
         ("a.xlsx", written(np.savez, X=TABLE), "save the sheet as CSV"),

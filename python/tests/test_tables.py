@@ -36,6 +36,10 @@ TABLE = np.array([[1.5, -2.0], [np.nan, 4000.0], [0.25, 6.0]])
         "who,a,day,b\nAnn,1.5,2024-01-02,-2\nBo,,2024-01-03,4000\nCy,0.25,,6\nTotal,1.75,,4004\n",
         'a,note,b\n1.5,"x; y; z",-2\n,"two\nlines; ""quoted""",4000\n0.25,;,6\n',
         "Details,,Values,\nwho,day,a,b\n,,-,kg\nAnn,Mon,1.5,-2\nBo,Tue,,4000\nCy,Wed,0.25,6\n",
+        "a,b,pick\n1.5,-2,1;2;3;4\n,4000,2;3;5;1\n0.25,6,1;4;5;2\n",
+        "who,a,b\nMouse 1 day 2 run 3,1.5,-2\nMouse 2 day 2 run 4,#NULL!,4000\nSD,0.25,6\n",
+        "who,a,b\nx,1.5,-2\ny,,4000\nz,0.25,6\nMean,1,2\nSEM,1,2\n",
+        "Subject_Nr,a,b\n1,1.5,-2\n1,,4000\n2,0.25,6\n",
         "a,mouse_id,b\n1.5,31,-2\n,12,4000\n0.25,31,6\n",
     ],
 )
@@ -73,6 +77,8 @@ def test_broken_tables_are_refused_with_the_cause(saved, text, message):
         ("a\n1,5\n2,25\n", "delimiter", "comma", [1, 5]),
         ("0,1,2\n5,6,7\n", "header", True, [5, 6, 7]),
         ("400,450,500\n.1,.2,.3\n.2,.1,.4\n", "header", False, [400, 450, 500]),
+        ("0,45,90\n12,30,55\n8,41,60\n", "header", True, [12, 30, 55]),
+        ("land,2010,2020\n" + "A,0.1,0.7\n" * 10, "header", True, [0.1, 0.7]),
         ("1,2x,3\n5,6,7\n", "header", True, [5, 6, 7]),
         ("a,µV\n1,2\n".encode("cp1252"), "encoding", "windows-1252", [1, 2]),
     ],
@@ -86,6 +92,19 @@ def test_an_ambiguous_table_names_the_option_that_settles_it(saved, data, option
 def test_an_empty_cell_in_a_table_of_one_column_is_a_missing_value(saved):
     assert_array_equal(barlow.read(saved("t.csv", 'a\n1\n""\n2\n')), [[1], [np.nan], [2]])
     assert_array_equal(barlow.read(saved("t.csv", 'a\n""\n1\n""\n')), [[np.nan], [1], [np.nan]])
+
+
+def test_numbered_and_stacked_headers_give_names(saved):
+    numbered = pd.DataFrame(TABLE, columns=[17, 3]).to_csv()
+    stacked = "scorer,net,net\npart,nose,nose\naxis,x,y\nf0,1.5,-2\nf1,,4000\nf2,0.25,6\n"
+    for text, names in [(numbered, ["17", "3"]), (stacked, ["net_nose_x", "net_nose_y"])]:
+        expected = pd.DataFrame(TABLE, columns=names)
+        pd.testing.assert_frame_equal(barlow.read(saved("t.csv", text), as_frame=True), expected)
+
+
+def test_rows_of_empty_cells_are_counted_wherever_they_lie(saved):
+    with pytest.warns(UserWarning, match="skipped 3 rows of empty cells"):
+        assert len(barlow.read(saved("t.csv", "a,b\n,\n1,2\n,\n4,7\n,\n"))) == 2
 
 
 def test_what_is_left_out_is_named_and_can_be_chosen(saved):

@@ -37,8 +37,7 @@ def test_tables_and_their_names_come_back(tmp_path):
 def test_images_keep_their_values(tmp_path, kind, dtype, shape):
     image, path = RNG.integers(0, np.iinfo(dtype).max, shape, dtype), tmp_path / f"a.{kind}"
     barlow.write(path, image)
-    is_deep_colour = kind == "tif" and len(shape) == 3
-    assert_array_equal(tifffile.imread(path) if is_deep_colour else Image.open(path), image)
+    assert_array_equal(np.array(Image.open(path)), image, strict=True)
     assert_array_equal(barlow.read(path), image)
 
 
@@ -120,6 +119,8 @@ def test_filling_in_a_table_keeps_its_other_columns_as_text(command, saved, tmp_
         ["id", "x"]
     ].to_numpy().tolist()
     assert np.isfinite(float(rows[0][3]))
+    command("impute m.safetensors a.csv -o b.npy")
+    assert_array_equal(np.load(tmp_path / "b.npy")[:, 0], frame["x"])
 
 
 def test_an_output_cannot_replace_a_file_in_an_input_folder(command, saved):

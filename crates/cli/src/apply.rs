@@ -8,7 +8,7 @@ use barlow::{
     model::{LayerPosterior, options::Declared},
     prepare::Preparation,
 };
-use barlow_formats::{Output, ReadOptions, model_file};
+use barlow_formats::{Format, Output, ReadOptions, model_file};
 use clap::Args;
 use ndarray::{Array2, ArrayD, Axis, concatenate, s};
 
@@ -127,9 +127,27 @@ impl Impute {
         let whole = |rows| reassembled(rows, preparation, &data, has_images);
         let values = whole(imputed.values)?;
 
-        let (of_values, width) = (layout.value_names(), values.shape()[1]);
-        let names = [layout.column_names.as_deref(), of_values.as_deref(), data.column_names()];
-        let names = names.into_iter().flatten().find(|names| !has_images && names.len() == width);
+        let width = values.shape()[1];
+        let names = match (data.column_names(), &layout.column_names) {
+            (Some(given), Some(known)) if given.len() > width => {
+                Some(given.iter().filter(|name| known.contains(name)).cloned().collect())
+            }
+            (given, known) => given
+                .map(<[String]>::to_vec)
+                .or(known.clone().filter(|names| !has_images && names.len() == width)),
+        };
+        let (names, is_text) = (
+            names.as_deref(),
+            output.output.as_ref().is_none_or(|path| matches!(Format::of(path), Ok(Format::Text(_)))),
+        );
+        if input.has_other_columns() && !(is_text && sheet.is_some())
+            || data.column_names().is_some_and(|given| given.len() > width)
+        {
+            console.tell(
+                "note",
+                "wrote only the columns that the model knows; a CSV output of one table keeps them all",
+            );
+        }
         let filled =
             Output { names, sheet: sheet.as_ref(), encoding: data.encoding(), ..Output::new(values.view()) };
         let axes = if has_images {

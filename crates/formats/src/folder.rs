@@ -17,8 +17,7 @@ fn natural_order(path: &Path) -> Vec<(usize, Vec<u8>)> {
     name.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).map(key).collect()
 }
 
-/// The files of the commonest sort, in order of name. Tables count only where there is nothing else,
-/// since they so often hold labels or notes.
+/// The files of the commonest sort, in order of name. A .txt file counts only where there is nothing else.
 pub fn folder_files(folder: &Path, notes: &mut Vec<String>) -> Result<Vec<PathBuf>> {
     let entries =
         std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
@@ -29,8 +28,9 @@ pub fn folder_files(folder: &Path, notes: &mut Vec<String>) -> Result<Vec<PathBu
     let is_in =
         |path: &Path, extensions: &[&str]| path.is_file() && extensions.contains(&extension(path).as_str());
     let count = |extensions: &[&str]| entries.iter().filter(|path| is_in(path, extensions)).count();
-    let commonest = SORTS[..3].iter().rev().map(|sort| sort.1).max_by_key(|extensions| count(extensions));
-    let mut choices = commonest.into_iter().chain([&["csv", "tsv", "tab"][..], &["txt"]]);
+    let sorts = SORTS.map(|(_, extensions)| extensions.strip_suffix(&["txt"]).unwrap_or(extensions));
+    let mut choices =
+        sorts.into_iter().rev().max_by_key(|extensions| count(extensions)).into_iter().chain([&["txt"][..]]);
     let extensions = choices.find(|extensions| count(extensions) > 0).ok_or_else(|| {
         Error::contents(
             folder,
@@ -39,22 +39,25 @@ pub fn folder_files(folder: &Path, notes: &mut Vec<String>) -> Result<Vec<PathBu
     })?;
     let (files, strays): (Vec<_>, Vec<_>) = entries.into_iter().partition(|path| is_in(path, extensions));
     if !strays.is_empty() {
-        let names: Vec<_> = strays
-            .iter()
-            .take(5)
-            .map(|path| path.file_name().unwrap_or_default().to_string_lossy())
-            .collect();
-        let more = if strays.len() > names.len() {
-            format!(" and {} more", strays.len() - names.len())
-        } else {
-            String::new()
-        };
         notes.push(format!(
-            "in {}, read {} files and passed over {}{more}",
+            "in {}, read {} and passed over {}",
             folder.display(),
-            files.len(),
-            names.join(", ")
+            listed(&files),
+            listed(&strays)
         ));
+    } else if files.len() > 1 && ![sorts[0], sorts[1]].contains(&extensions) {
+        notes.push(format!("in {}, joined {}", folder.display(), listed(&files)));
     }
     Ok(files)
+}
+
+fn listed(paths: &[PathBuf]) -> String {
+    let names: Vec<_> =
+        paths.iter().take(3).map(|path| path.file_name().unwrap_or_default().to_string_lossy()).collect();
+    names.join(", ")
+        + &if paths.len() > names.len() {
+            format!(" and {} more", paths.len() - names.len())
+        } else {
+            String::new()
+        }
 }

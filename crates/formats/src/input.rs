@@ -56,7 +56,7 @@ impl Part {
             return Err(differ(format!(", as it has no {absent:?}")).into());
         }
         self.array = self.array.select(&columns::choose(wanted, Some(own), own.len())?)?;
-        (self.names, self.sheet) = (first.names.clone(), None);
+        self.names.clone_from(&first.names);
         Ok(())
     }
 }
@@ -118,6 +118,11 @@ impl Input {
     /// Each file's array.
     pub fn into_arrays(self) -> impl Iterator<Item = Array> {
         self.parts.into_iter().map(|(_, part)| part.array)
+    }
+
+    /// Whether a text table has columns that were kept only as text.
+    pub fn has_other_columns(&self) -> bool {
+        self.parts.iter().any(|(_, part)| part.sheet.as_ref().is_some_and(|sheet| !sheet.others.is_empty()))
     }
 
     /// For text tables that all have the same columns: what lay around the numbers.

@@ -54,9 +54,13 @@ impl Part {
                 part.encoding = depth.map(|depth| Encoding { depth, sample_rate: Some(sample_rate) })
             }
             Meaning::Images { stack, colours } => {
-                part.encoding = depth
-                    .filter(|depth| matches!(depth, Depth::U8 | Depth::U16))
-                    .map(|depth| Encoding { depth, sample_rate: None });
+                let within_one =
+                    || part.array.view::<f32>().is_some_and(|all| !all.iter().any(|x| x.abs() > 1.0));
+                // Other signed and floating-point images are measurements, on no particular scale.
+                let is_scale = |depth: &Depth| {
+                    matches!(depth, Depth::U8 | Depth::U16) || (stored == Float(4) && within_one())
+                };
+                part.encoding = depth.filter(is_scale).map(|depth| Encoding { depth, sample_rate: None });
                 part.paint(stack, &colours)?;
             }
             Meaning::Numbers(usual) if shape.len() > 2 || options.stack_axis.is_some() => {

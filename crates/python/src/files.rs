@@ -71,6 +71,7 @@ pub(crate) fn write(
 ) -> PyResult<Option<String>> {
     let depth = match (dtype, sample_rate) {
         ("uint8", _) => Some(Depth::U8),
+        ("uint16", None) => Some(Depth::U16),
         ("int32", Some(_)) => Some(Depth::I32),
         ("float32" | "float64", Some(_)) => Some(Depth::Float),
         _ => None,

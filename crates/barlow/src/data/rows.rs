@@ -108,11 +108,8 @@ impl<'a> Rows<'a> {
                             name()
                         )
                     }
-                    _ => format!(
-                        "{} has {} time steps, too few for a window of {window}",
-                        name(),
-                        if is_table { rows } else { frames }
-                    ),
+                    _ if is_table => format!("{} has {rows} rows, too few for a window of {window}; if time runs along its rows, transpose it", name()),
+                    _ => format!("{} has {frames} frames, too few for a window of {window}", name()),
                 })
             })
         };
@@ -264,7 +261,17 @@ impl<'a> Rows<'a> {
                 self.width()
             )));
         }
-        let mut wholes = Vec::new();
+        if self.data.shapes().any(|[.., channels]| channels > self.channels) {
+            return Err(Error::Data(
+                "the images are in colour, which rows of grey would lose; use the option colour".into(),
+            ));
+        }
+        // Columns that were matched by name go back to the order in which they came.
+        let mut back: Vec<usize> = (0..self.width()).collect();
+        self.order.iter().for_each(|order| back.sort_by_key(|&column| order[column]));
+        let reordered = self.order.as_ref().map(|_| rows.select(ndarray::Axis(1), &back));
+        let (rows, mut wholes) =
+            (reordered.as_ref().map_or(rows.view(), |reordered| reordered.view()), Vec::new());
         for (grid, bounds) in self.grids.iter().zip(self.starts.windows(2)) {
             let grid = if self.is_table { grid.with_width(self.width() / self.size[1]) } else { *grid };
             wholes.push(grid.assemble(rows.slice(s![bounds[0][0]..bounds[1][0], ..])));

@@ -76,7 +76,7 @@ impl Preparation {
     }
 
     /// The inverse of [`Self::raw_rows`], as in [`Preprocessing::assemble`]. Each table comes back as one
-    /// frame, with the model's columns.
+    /// frame, with the model's columns in the table's own order.
     pub fn assemble(&self, rows: ArrayView2<f64>, like: &Data) -> Result<Vec<Array4<f64>>> {
         self.rows(like, Sampling::Tiled)?.assemble(rows)
     }

@@ -177,7 +177,7 @@ impl Survey {
             let hint = if rows.picture().is_some() && options.patch.is_none() {
                 "; to learn from an image's patches, give a patch size"
             } else {
-                ""
+                "; if it is a recording that runs along one row, transpose it"
             };
             return Err(Error::Data(format!("learning needs at least 2 rows, and there is 1 sample{hint}")));
         }

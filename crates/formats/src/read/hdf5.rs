@@ -73,7 +73,7 @@ impl Source {
         let class = dataset.attribute("MATLAB_class").and_then(|class| class.read_string()).ok();
         let what = match (class.as_deref(), dataset.dtype()) {
             (Some("char"), _) | (_, Datatype::String { .. }) => "text",
-            (Some("cell"), _) => "a cell array",
+            (Some("cell"), _) => "a cell array, which can be opened only if saved with -v7",
             (Some(class), _) if !NUMBER_CLASSES.contains(&class) => "an object, such as a table or string",
             (Some(_), Datatype::Compound { .. }) => "complex",
             _ if dataset.attribute("MATLAB_empty").is_ok() => {

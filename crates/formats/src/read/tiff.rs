@@ -22,6 +22,8 @@ const MOST_PAGES: usize = 1_000_000;
 const BEST_RATIO: u64 = 4096;
 
 const UNCOMPRESSED: u16 = 1;
+/// LZW, Deflate under both its numbers, and PackBits.
+const COMPRESSIONS: [u16; 5] = [UNCOMPRESSED, 5, 8, 32946, 32773];
 const SUBFILE_TYPE: u16 = 254;
 const DESCRIPTION: u16 = 270;
 
@@ -51,6 +53,9 @@ struct Form {
 
 impl Form {
     fn of(page: &Ifd, from_imagej: bool) -> Parsed<Self> {
+        if !COMPRESSIONS.contains(&page.compression()) {
+            return Err(format!("it uses compression {}, such as JPEG, fax or Zstandard; save it plain, or with LZW or Deflate", page.compression()).into());
+        }
         let layout = page.raster_layout()?;
         let element = match layout.sample_format {
             1 => Element::Unsigned,
@@ -103,14 +108,9 @@ fn stacks(mut bytes: Bytes, wanted: Option<&str>) -> Parsed<Vec<Reading>> {
     };
     let file = TiffFile::from_source_with_options(Arc::new(bytes.clone()), options)?;
     let first = file.ifd(0)?;
-    let imagej =
-        first.tag(DESCRIPTION).and_then(|tag| tag.value.as_str()).filter(|text| text.starts_with("ImageJ="));
-    let stated = |key: &str| {
-        imagej?
-            .lines()
-            .find_map(|line| line.strip_prefix(key)?.parse::<usize>().ok())
-            .filter(|&count| count > 1)
-    };
+    let description = first.tag(DESCRIPTION).and_then(|tag| tag.value.as_str()).unwrap_or_default();
+    let (from_imagej, axes) = (description.starts_with("ImageJ="), stack_axes(description, first));
+    let stated = axes.iter().try_fold(1_usize, |count, &length| count.checked_mul(length));
     let is_thumbnail = |page: &Ifd| {
         page.tag(SUBFILE_TYPE).and_then(|tag| tag.value.as_u32()).is_some_and(|kind| kind & 1 == 1)
     };
@@ -122,12 +122,12 @@ fn stacks(mut bytes: Bytes, wanted: Option<&str>) -> Parsed<Vec<Reading>> {
         pages = vec![*page.ok_or_else(|| {
             format!("it has no variable {name:?}, only page0 to page{}", pages.len().saturating_sub(1))
         })?];
-    } else if let Some(count) =
-        stated("images=").filter(|_| pages.len() == 1 && first.compression() == UNCOMPRESSED)
-    {
-        // Past 4 GB, ImageJ describes the first page alone and the others follow its pixels.
+    } else if let Some(count) = stated.filter(|&count| {
+        count > 1 && !description.contains("<OME") && pages.len() == 1 && first.compression() == UNCOMPRESSED
+    }) {
+        // Past 4 GB, ImageJ and tifffile describe the first page alone and the others follow its pixels.
         let (form, start) =
-            (Form::of(first, true)?, first.strip_offsets().and_then(|starts| starts.first().copied()));
+            (Form::of(first, from_imagej)?, first.strip_offsets().and_then(|starts| starts.first().copied()));
         bytes.take(start.ok_or("its first page has no pixels")?.try_into()?)?;
         readings.push(form.stack(count, |shape| {
             Array::take(&mut bytes, form.element, shape, file.byte_order() == ByteOrder::BigEndian)
@@ -137,7 +137,7 @@ fn stacks(mut bytes: Bytes, wanted: Option<&str>) -> Parsed<Vec<Reading>> {
 
     let (mut formed, mut claimed) = (Vec::new(), 0);
     for page in pages {
-        let form = Form::of(page, imagej.is_some())?;
+        let form = Form::of(page, from_imagej)?;
         claimed += byte_count(&form.shape, form.element)? as u64;
         check_claim(claimed, &bytes, if page.compression() == UNCOMPRESSED { 8 } else { BEST_RATIO })?;
         formed.push((form, page));
@@ -152,10 +152,44 @@ fn stacks(mut bytes: Bytes, wanted: Option<&str>) -> Parsed<Vec<Reading>> {
         readings.push(form.stack(run.len(), |shape| Array::decoded(samples, form.element, shape))?);
     }
     let reading = readings.first_mut().ok_or("it has only thumbnails")?;
-    if let Some(channels) = stated("channels=").filter(|_| wanted.is_none()) {
-        reading
-            .notes
-            .push(format!("the pages take turns among {channels} channels, and each counts as an image"));
+    if axes.len() > 1 && wanted.is_none() {
+        reading.notes.push(format!(
+            "the pages run through {axes:?} times, slices and channels, and each counts as an image"
+        ));
+    }
+    match first.color_model()? {
+        ColorModel::Grayscale { white_is_zero: true, .. } => {
+            reading.notes.push("kept the stored values, in which 0 is white".into())
+        }
+        ColorModel::Palette { .. } if !from_imagej => {
+            reading.notes.push("the stored values are places in a palette".into())
+        }
+        _ => {}
     }
     Ok(readings)
+}
+
+/// The lengths above one of the axes that the pages run through, as ImageJ, OME or tifffile states them.
+fn stack_axes(description: &str, first: &Ifd) -> Vec<usize> {
+    let after =
+        |key: &str| description.split_once(key)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
+    let mut axes: Vec<usize> =
+        ["\nframes=", "\nslices=", "\nchannels=", " SizeT=\"", " SizeZ=\"", " SizeC=\""]
+            .into_iter()
+            .filter_map(after)
+            .collect();
+    if axes.is_empty() {
+        axes.extend(after("\nimages="));
+    }
+    if let Some(shape) =
+        serde_json::from_str::<serde_json::Value>(description).unwrap_or_default()["shape"].as_array()
+    {
+        let of_page = 2 + usize::from(first.samples_per_pixel() > 1);
+        axes = shape[..shape.len().saturating_sub(of_page)]
+            .iter()
+            .filter_map(|length| length.as_u64()?.try_into().ok())
+            .collect();
+    }
+    axes.retain(|&length| length > 1);
+    axes
 }

@@ -57,8 +57,11 @@ impl Variable {
         matches!(self.content, Content::Numbers(..))
     }
 
-    /// More than a single number, such as a sampling rate.
+    /// What may be the file's data, even if it cannot be read. A single number, such as a rate, is not.
     fn is_data(&self) -> bool {
+        if let Content::Other(what) = &self.content {
+            return !self.nested && !["text", "a struct", "a group", "a cell array"].contains(&what.as_str());
+        }
         matches!(&self.content, Content::Numbers(shape, _) if !shape.contains(&0) && shape.iter().any(|&length| length > 1))
     }
 }

@@ -3,7 +3,7 @@
 use crate::{Decimal, ReadOptions, error::Parsed};
 
 /// A dash is not among them, since accountants write it for zero.
-const MISSING: [&str; 10] = ["", "na", "n/a", "#n/a", "<na>", "null", "none", "missing", "?", "."];
+const MISSING: [&str; 11] = ["", "na", "n/a", "#n/a", "<na>", "null", "#null!", "none", "missing", "?", "."];
 
 /// In the order of `Delimiter`, which is that of preference. Commas come late, since they also turn up inside numbers.
 const DELIMITERS: [u8; 5] = *b"\t;|, ";
@@ -54,6 +54,18 @@ impl Record {
     }
 }
 
+/// The lower median.
+pub(super) fn typical<T: Ord + Copy + Default>(values: impl Iterator<Item = T>) -> T {
+    let mut values: Vec<_> = values.collect();
+    values.sort_unstable();
+    values.get(values.len().saturating_sub(1) / 2).copied().unwrap_or_default()
+}
+
+/// The upper median, since titles and headers are more often too short than too long.
+pub(super) fn usual_width<'a>(records: impl Iterator<Item = &'a Record>) -> usize {
+    typical(records.map(|record| std::cmp::Reverse(record.cells.len()))).0
+}
+
 /// Without the spaces around it, or quotes that a space hid from the CSV parser.
 pub(super) fn tidy(cell: &str) -> &str {
     let bare = cell.trim();
@@ -71,7 +83,7 @@ pub(super) struct Dialect {
 }
 
 impl Dialect {
-    /// The dialect under which the most cells at the top of `text` are numbers, and those records.
+    /// The dialect under which the top of `text` is the most even table of numbers, and those records.
     pub fn of(text: &str, options: &ReadOptions) -> Parsed<(Self, Vec<Record>)> {
         let judge = |delimiter: u8| -> Parsed<_> {
             let preview = Self { delimiter, decimal: None }.preview(text)?;
@@ -82,7 +94,16 @@ impl Dialect {
                 lean += i64::from(point) - i64::from(comma);
             }
             let evident = (lean != 0).then_some(if lean > 0 { Decimal::Point } else { Decimal::Comma });
-            Ok((numbers, Self { delimiter, decimal: options.decimal.or(evident) }, preview))
+            let width = usual_width(preview.iter());
+            let even = preview
+                .iter()
+                .filter(|record| record.cells.len() == width && width > 1 && numbers > 0)
+                .count();
+            Ok((
+                (even as f64 / preview.len().max(1) as f64, numbers),
+                Self { delimiter, decimal: options.decimal.or(evident) },
+                preview,
+            ))
         };
         let possible = DELIMITERS.into_iter().filter(|&delimiter| {
             delimiter != b',' || options.decimal != Some(Decimal::Comma) || text.contains('"')

@@ -91,7 +91,12 @@ pub(crate) fn parse(bytes: &[u8], options: &ReadOptions) -> Parsed<Reading> {
         .as_ref()
         .filter(|expected| known.len() == width && expected.iter().all(|name| known.contains(name)));
     let chosen = match options.columns.as_ref().or(expected).filter(|_| !options.transpose) {
-        Some(wanted) => columns::choose(wanted, names, width)?,
+        Some(wanted) if options.columns.is_some() => columns::choose(wanted, names, width)?,
+        Some(wanted) => {
+            let mut in_file_order = columns::choose(wanted, names, width)?;
+            in_file_order.sort_unstable();
+            in_file_order
+        }
         None => roles::data_columns(&outline, dialect, &mut notes),
     };
     if chosen.is_empty() {

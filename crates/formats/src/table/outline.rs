@@ -3,14 +3,17 @@
 use std::{collections::HashSet, ops::Range};
 
 use super::{
-    dialect::{Dialect, Record},
+    dialect::{Dialect, Record, typical, usual_width},
     line_at,
 };
 use crate::{ReadOptions, error::Parsed, write::unguarded};
 
 /// A last row that starts with one of these sums up the others.
-const SUMMARIES: [&str; 10] =
-    ["total", "totals", "grand total", "sum", "mean", "average", "median", "sd", "stdev", "count"];
+const SUMMARIES: [&str; 8] = ["total", "totals", "grand total", "sum", "mean", "average", "avg", "median"];
+
+/// These do so only below one of those, since they are also names of things.
+const LESSER_SUMMARIES: [&str; 11] =
+    ["sd", "se", "sem", "std", "stdev", "std dev", "variance", "min", "max", "n", "count"];
 
 pub(super) struct Outline {
     pub names: Option<Vec<String>>,
@@ -19,13 +22,6 @@ pub(super) struct Outline {
     pub rows: Vec<Record>,
     /// Where in the text all the rows lie.
     pub body: Range<usize>,
-}
-
-/// The lower median.
-fn typical(values: impl Iterator<Item = usize>) -> usize {
-    let mut values: Vec<_> = values.collect();
-    values.sort_unstable();
-    values.get(values.len().saturating_sub(1) / 2).copied().unwrap_or(0)
 }
 
 impl Outline {
@@ -39,7 +35,7 @@ impl Outline {
         let most_numbers =
             records.iter().map(|record| dialect.numbers(record)).max().ok_or("it has no rows")?;
         let data_like = || records.iter().filter(|record| 2 * dialect.numbers(record) >= most_numbers);
-        let width = typical(data_like().map(|record| usize::MAX - record.cells.len())) ^ usize::MAX;
+        let width = usual_width(data_like());
         let usual_words = typical(data_like().map(|record| dialect.words(record)));
         let is_title = |record: &Record| {
             let (lead, length) = (
@@ -56,7 +52,8 @@ impl Outline {
         // Of several rows of words, such as names and then units, the fullest holds the names.
         let last = &records[records.len() - 1].cells;
         let is_wordy = |record: &Record| {
-            let tops_a_number = |(cell, below): (&String, &String)| dialect.is_word(cell) && Dialect::could_be_number(below);
+            let tops_a_number =
+                |(cell, below): (&String, &String)| dialect.is_word(cell) && Dialect::could_be_number(below);
             dialect.words(record) > usual_words || record.cells.iter().zip(last).any(tops_a_number)
         };
         let wordy = records[titles..].iter().take_while(|record| is_wordy(record)).count();
@@ -103,77 +100,115 @@ impl Outline {
         }
 
         // Rows of missing values look blank, so the body starts straight after the row above it.
-        let after = |record: &Record| record.offset + text[record.offset..].find(['\n', '\r']).unwrap_or(0);
-        let blank_start = text[..offset]
-            .trim_end_matches(|c: char| c.is_whitespace() || c == '"' || c == char::from(dialect.delimiter))
-            .len();
-        let start =
-            if width == 1 { records.last().map_or(0, after).max(blank_start).min(offset) } else { offset };
+        let is_blank = |line: &&str| {
+            line.chars().all(|c| c.is_whitespace() || c == '"' || c == char::from(dialect.delimiter))
+        };
+        let above = text[..offset].split_inclusive(['\n', '\r']).rev().take_while(is_blank);
+        let start = offset - above.map(str::len).sum::<usize>();
         let end = body_end(text, offset, dialect, width, dialect.is_word(&rows[0].cells[0]))?;
-        if !text[end..]
-            .trim_matches(|c: char| c.is_whitespace() || c == char::from(dialect.delimiter))
-            .is_empty()
-        {
+        if end < text.len() {
             notes.push(format!("skipped the totals or notes below line {}", line_at(text, end, options)));
         }
         rows.retain(|row| row.offset < end);
-        let names = header.map(|place| names(&records[place], &rows, width)).transpose()?;
+        let mut names = header.map(|place| names(&records[place], &rows, width)).transpose()?;
+        if let Some((names, place)) = names.as_mut().zip(header) {
+            // Names that repeat are told apart by the rows below them, as in "nose_x" and "nose_y".
+            for record in records[place + 1..].iter().filter(|record| record.cells.len() == width) {
+                if names.iter().collect::<HashSet<_>>().len() < width {
+                    names
+                        .iter_mut()
+                        .zip(&record.cells)
+                        .filter(|(name, cell)| !name.is_empty() && !cell.is_empty())
+                        .for_each(|(name, cell)| *name += &format!("_{cell}"));
+                }
+            }
+        }
         Ok(Self { names, width, rows, body: start..end })
     }
 }
 
-/// Where the rows end, before any totals, notes and blank rows.
+/// Where the rows end, before any totals and notes.
 fn body_end(text: &str, first_row: usize, dialect: Dialect, width: usize, has_labels: bool) -> Parsed<usize> {
-    let mut end = text.len();
+    let (mut body, mut rest) = (text.len(), text);
     loop {
-        end = text[..end].trim_end_matches(['\n', '\r']).len();
-        let start = text[..end].rfind(['\n', '\r']).map_or(0, |before| before + 1);
-        let line = &text[start..end];
-        let is_footer = dialect.preview(line)?.first().map_or(width > 1, |record| {
-            let lead = &record.cells[0];
+        rest = rest.trim_end_matches(['\n', '\r']);
+        let (above, line) = rest.split_at(rest.rfind(['\n', '\r']).map_or(0, |before| before + 1));
+        // An odd number of quotes belongs to a cell that spans lines.
+        if above.len() <= first_row || line.matches('"').count() % 2 == 1 {
+            return Ok(body);
+        }
+        if let Some(record) = dialect.preview(line)?.first() {
+            let (lead, word) = (&record.cells[0], record.cells[0].trim_end_matches(':').to_lowercase());
             let is_note = dialect.is_word(lead)
                 && dialect.numbers(record) == 0
                 && (record.cells.len() != width || (record.filled() == 1 && !has_labels));
-            (is_note && width > 1)
+            if (is_note && width > 1)
                 || lead.starts_with("# ")
-                || SUMMARIES.contains(&lead.trim_end_matches(':').to_lowercase().as_str())
-        });
-        // An odd number of quotes belongs to a cell that spans lines.
-        if start <= first_row || !is_footer || line.matches('"').count() % 2 == 1 {
-            return Ok(end);
+                || lead == "All"
+                || SUMMARIES.contains(&word.as_str())
+            {
+                body = above.trim_end_matches(['\n', '\r']).len();
+            } else if !LESSER_SUMMARIES.contains(&word.as_str()) {
+                return Ok(body);
+            }
         }
-        end = start;
+        rest = above;
     }
+}
+
+/// Whether a row's numbers could be times, angles, years or wavelengths that name the columns.
+fn is_axis(first: &[f64], rest: &[Vec<f64>]) -> bool {
+    let is_monotone = |row: &[f64]| row.is_sorted_by(|a, b| a < b) || row.is_sorted_by(|a, b| a > b);
+    let is_even = |row: &[f64]| {
+        row.windows(3)
+            .all(|three| (three[0] + three[2] - 2.0 * three[1]).abs() < 1e-6 * (three[1] - three[0]).abs())
+    };
+    let alone = |test: &dyn Fn(&[f64]) -> bool| test(first) && !rest.iter().take(5).all(|row| test(row));
+    let is_apart = |(column, name): (usize, &f64)| {
+        let below = || rest.iter().filter_map(|row| row.get(column)).copied();
+        let (low, high) = (below().fold(f64::NAN, f64::min), below().fold(f64::NAN, f64::max));
+        (name - low.midpoint(high)).abs() > 5.0 * (high - low)
+    };
+    let is_whole = |row: &[f64]| row.iter().all(|value| value.fract() == 0.0);
+    let are_distinct = first.iter().map(|value| value.to_bits()).collect::<HashSet<_>>().len() == first.len();
+    let counts_up = [0, 1]
+        .into_iter()
+        .any(|start| first.iter().zip(start..).all(|(&value, place)| value == f64::from(place)));
+    let is_only_whole = rest.len() >= 10
+        && is_whole(first)
+        && rest.iter().all(|row| row.iter().all(|value| value.fract() != 0.0));
+    let is_ordered = alone(&is_even)
+        || (first.len() > 10 && alone(&is_monotone))
+        || (rest.len() > 1 && is_monotone(first) && first.iter().enumerate().all(is_apart));
+    first.len() > 1 && are_distinct && (counts_up || is_only_whole || (first.len() > 2 && is_ordered))
 }
 
 /// For a first row that holds numbers. `None` if it could be either.
 fn is_header(first: &Record, rest: &[Record], dialect: Dialect, usual_words: usize) -> Option<bool> {
-    let labelled = usize::from(first.cells[0].is_empty() || dialect.is_word(&first.cells[0]));
-    let counts_from = |start: usize| {
-        first.cells[labelled..].iter().zip(start..).all(|(cell, place)| *cell == place.to_string())
-    };
-    let counts_up = first.cells.len() > labelled + 1 && (counts_from(0) || counts_from(1));
-    // Wavelengths or years rise from column to column, far from the values below them.
-    let value =
-        |record: &Record, column: usize| dialect.number(record.cells.get(column)?).filter(|x| x.is_finite());
-    let apart = |column: usize| {
-        let below = || rest.iter().filter_map(|record| value(record, column));
-        let (name, low, high) = (value(first, column)?, below().reduce(f64::min)?, below().reduce(f64::max)?);
-        ((name - low.midpoint(high)).abs() > 5.0 * (high - low)).then_some(name)
-    };
-    let values = (labelled..first.cells.len()).map(|column| value(first, column)).collect::<Option<Vec<_>>>();
-    let rises = values.is_some_and(|values| values.len() > 2 && values.is_sorted_by(|a, b| a < b));
-    let is_axis = rises
-        && rest.len() > 1
-        && (first.cells.len() > 10 || (labelled..first.cells.len()).all(|column| apart(column).is_some()));
     // pandas and R leave the corner empty above row names.
-    let has_corner = first.cells[0].is_empty() && rest.iter().all(|record| !record.cells[0].is_empty());
-    if has_corner && (counts_up || is_axis || usual_words > 0) {
+    let labels: HashSet<_> = rest.iter().map(|record| &record.cells[0]).collect();
+    let is_label = |cell: &&String| dialect.is_word(cell) || cell.parse::<u64>().is_ok();
+    let starts_counting = rest.first().is_some_and(|second| ["0", "1"].contains(&second.cells[0].as_str()));
+    if first.cells[0].is_empty()
+        && labels.len() == rest.len()
+        && labels.iter().all(is_label)
+        && (usual_words > 0 || starts_counting || rest.len() >= 10)
+    {
         return Some(true);
     }
+    let labelled = usize::from(first.cells[0].is_empty() || dialect.is_word(&first.cells[0]));
+    let values = |record: &Record| {
+        record
+            .cells
+            .iter()
+            .skip(labelled)
+            .map(|cell| dialect.number(cell).unwrap_or(f64::NAN))
+            .collect::<Vec<_>>()
+    };
     let has_more_words = dialect.words(first) > usual_words;
     let is_mostly_numbers = has_more_words && dialect.numbers(first) > dialect.words(first);
-    (!(counts_up || is_axis || is_mostly_numbers)).then_some(has_more_words)
+    (!is_mostly_numbers && !is_axis(&values(first), &rest.iter().map(values).collect::<Vec<_>>()))
+        .then_some(has_more_words)
 }
 
 fn names(header: &Record, rows: &[Record], width: usize) -> Parsed<Vec<String>> {

@@ -2,8 +2,8 @@
 
 use super::{dialect::Dialect, outline::Outline};
 
-/// Whole numbers under one of these names are identifiers.
-const IDENTIFIERS: [&str; 16] = [
+/// Whole numbers under one of these names are identifiers, also with "number" or the like after it.
+const IDENTIFIERS: [&str; 22] = [
     "index",
     "idx",
     "row",
@@ -12,14 +12,20 @@ const IDENTIFIERS: [&str; 16] = [
     "rowid",
     "#",
     "no",
-    "no.",
     "unnamed: 0",
     "...1",
+    "pid",
+    "sid",
+    "uid",
+    "ppt",
     "subject",
     "subj",
     "participant",
     "patient",
+    "mouse",
+    "animal",
     "record",
+    "trial",
 ];
 
 /// Fewer rows than this may rise by chance.
@@ -27,12 +33,16 @@ const TELLING_ROWS: usize = 20;
 
 fn names_an_identifier(name: &str) -> bool {
     let lower = name.to_lowercase();
+    let bare = ["number", "num", "nr", "no"]
+        .iter()
+        .find_map(|end| lower.trim_end_matches('.').strip_suffix(end).filter(|stem| !stem.is_empty()));
+    let bare = bare.unwrap_or(&lower).trim_end_matches([' ', '_', '.']);
     let is_suffix = name
         .strip_suffix("ID")
         .or(name.strip_suffix("Id"))
         .is_some_and(|stem| stem.ends_with(char::is_lowercase));
     is_suffix
-        || IDENTIFIERS.contains(&lower.as_str())
+        || IDENTIFIERS.contains(&bare)
         || lower.split(|c: char| !c.is_alphanumeric()).any(|word| word == "id")
 }
 

@@ -16,9 +16,11 @@ const MOST_BYTES: usize = u32::MAX as usize - (1 << 20);
 impl Output<'_> {
     /// The depth that the data came in, if it was a sound or image as this file is.
     fn given_depth(&self, is_sound: bool) -> Option<Depth> {
-        self.encoding
+        let depth = self
+            .encoding
             .filter(|encoding| encoding.sample_rate.is_some() == is_sound)
-            .map(|encoding| encoding.depth)
+            .map(|encoding| encoding.depth);
+        depth.filter(|&depth| is_sound || depth != Depth::Float)
     }
 
     /// `depth`, if every value is one of its samples.
@@ -59,7 +61,10 @@ fn rounded(value: f64, depth: Depth) -> f64 {
 pub(super) fn png(output: &Output, out: impl Write) -> Parsed<Option<String>> {
     let frames = output.frames()?;
     output.refuse_gaps()?;
-    let depth = output.given_depth(false).or_else(|| output.exactly(Depth::U16));
+    let depth = output
+        .given_depth(false)
+        .or_else(|| output.exactly(Depth::U8))
+        .or_else(|| output.exactly(Depth::U16));
     let (low, high) = frames.fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));
     let level = |x: f64| {
         depth.map_or_else(|| ((x - low) / (high - low) * 65535.0).round(), |depth| rounded(x, depth)) as u16
@@ -114,7 +119,10 @@ pub(super) fn tiff(output: &Output, out: impl Write + Seek) -> Parsed<Option<Str
     for frame in frames.outer_iter() {
         let whole = |depth| frame.iter().map(|&x| rounded(x, depth) as u16).collect::<Vec<_>>();
         let floats = || frame.iter().map(|&x| x as f32).collect::<Vec<_>>();
+        let bytes = || whole(Depth::U8).into_iter().map(|sample| sample as u8).collect::<Vec<_>>();
         match (depth, channels) {
+            (Some(Depth::U8), 1) => encoder.write_image::<colortype::Gray8>(width, height, &bytes()),
+            (Some(Depth::U8), _) => encoder.write_image::<colortype::RGB8>(width, height, &bytes()),
             (Some(depth), 1) => encoder.write_image::<colortype::Gray16>(width, height, &whole(depth)),
             (Some(depth), _) => encoder.write_image::<colortype::RGB16>(width, height, &whole(depth)),
             (None, 1) => encoder.write_image::<colortype::Gray32Float>(width, height, &floats()),

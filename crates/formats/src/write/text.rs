@@ -43,11 +43,6 @@ impl Output<'_> {
             return numbers.collect();
         };
         let name = |place: usize| sheet.header.as_ref().map(|header| &header[place]);
-        if self.names.is_some()
-            && !numbers.clone().zip(&sheet.chosen).all(|(column, &place)| column.0 == name(place))
-        {
-            return numbers.collect();
-        }
         let text = sheet.others.iter().enumerate().map(|(index, &place)| (place, Source::Text(index)));
         let mut all: Vec<_> =
             sheet.chosen.iter().copied().zip(numbers.map(|column| column.1)).chain(text).collect();
