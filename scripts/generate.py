@@ -2,6 +2,7 @@
 
 import importlib.machinery
 import importlib.util
+import itertools
 import json
 import subprocess
 import sys
@@ -27,6 +28,71 @@ SHARED = [
 ]
 
 
+IGNORED = "Accepted for scikit-learn's sake, and ignored."
+START = "ArrayLike | None"
+
+# Each class's module and base, and the parameters that Python alone has or that take more there.
+PYTHON = {
+    "RectifiedGaussianNet": ("_rectified", "RectifiedGaussianNetBase", []),
+    "KMeans": (
+        "_mixture",
+        "KMeansBase",
+        [
+            (
+                "init",
+                "str | ArrayLike | Callable[..., ArrayLike]",
+                "k-means++",
+                "'k-means++', 'random', the first centres, or a function that gives them.",
+            ),
+            ("copy_x", "bool", True, IGNORED),
+            ("algorithm", "str", "lloyd", IGNORED),
+        ],
+    ),
+    "GaussianMixture": (
+        "_mixture",
+        "GaussianMixtureBase",
+        [
+            ("weights_init", START, None, "The first weights."),
+            ("means_init", START, None, "The first means."),
+            ("precisions_init", START, None, "The first precisions."),
+            ("warm_start", "bool", False, "Start each fit from the last one."),
+            ("verbose_interval", "int", 10, IGNORED),
+        ],
+    ),
+    "SelfOrganizingMap": ("_mixture", "MapBase", []),
+    "ElasticMap": ("_mixture", "MapBase", []),
+    "GenerativeTopographicMap": ("_mixture", "MapBase", []),
+    "PCA": (
+        "_linear",
+        "PCABase",
+        [
+            (
+                "n_components",
+                'int | float | Literal["mle"] | None',
+                None,
+                "A number, a share of the variance to keep, 'mle', or None for all.",
+            ),
+            ("copy", "bool", True, IGNORED),
+            ("svd_solver", "str", "auto", IGNORED),
+            ("tol", "float", 0.0, IGNORED),
+            ("iterated_power", "int | str", "auto", IGNORED),
+            ("n_oversamples", "int", 10, IGNORED),
+            ("power_iteration_normalizer", "str", "auto", IGNORED),
+        ],
+    ),
+    "FactorAnalysis": (
+        "_linear",
+        "FactorAnalysisBase",
+        [
+            ("noise_variance_init", START, None, "The first noise of each column."),
+            ("copy", "bool", True, IGNORED),
+            ("svd_method", "str", "randomized", IGNORED),
+            ("iterated_power", "int", 3, IGNORED),
+        ],
+    ),
+}
+
+
 def described():
     """Loads the native module alone, since the package needs the file that is being written."""
     package = importlib.util.find_spec("barlow").submodule_search_locations
@@ -49,35 +115,39 @@ def parameter(option):
 
 def estimator(model):
     """The source of one class."""
-    name, parameters = model["class"], [*map(parameter, model["options"]), *SHARED]
+    name, (_, base, extra) = model["class"], PYTHON[model["class"]]
+    native = tuple(option["name"] for option in model["options"])
+    declared = [*map(parameter, model["options"]), *extra, *SHARED]
+    parameters = {entry[0]: entry for entry in declared}.values()
     indent = {"initial_indent": " " * 8, "subsequent_indent": " " * 8}
     docs = "\n".join(
         f"    {option} : default={default!r}\n{textwrap.fill(text, 96, **indent)}"
         for option, _, default, text in parameters
     )
-    signature = "".join(
-        f"{option}: {kind} = {default!r}," for option, kind, default, _ in parameters
-    )
+    first, *rest = (f"{option}: {kind} = {default!r}" for option, kind, default, _ in parameters)
+    signature = ", ".join([first, "*", *rest])
     body = "".join(f"        self.{option} = {option}\n" for option, *_ in parameters)
     return (
-        f'class {name}({name}Base):\n    """{model["summary"]}\n\n'
+        f'class {name}({base}):\n    """{model["summary"]}\n\n'
         f"    Parameters\n    ----------\n{docs}\n\n    See Also\n    --------\n"
-        f'    {name}Base : The fitted attributes.\n    """\n\n'
-        f'    _kind = "{model["name"]}"\n\n'
-        f"    def __init__(self, *, {signature}) -> None:\n{body}\n"
+        f'    {base} : The fitted attributes.\n    """\n\n'
+        f'    _kind = "{model["name"]}"\n    _native_options = {native}\n\n'
+        f"    def __init__(self, {signature},) -> None:\n{body}\n"
     )
 
 
 def estimators(models):
     """The source of `_estimators.py`."""
+    homes = sorted({(module, base) for module, base, _ in PYTHON.values()})
     bases = "".join(
-        f"from barlow._{model['name'].split('-')[0]} import {model['class']}Base\n"
-        for model in models
+        f"from barlow.{module} import {', '.join(base for _, base in members)}\n"
+        for module, members in itertools.groupby(homes, lambda home: home[0])
     )
     classes = ", ".join(f'"{model["name"]}": {model["class"]}' for model in models)
     source = (
         '"""The estimators. `scripts/generate.py` writes this file from the options in Rust."""\n\n'
-        "from collections.abc import Sequence\nfrom typing import Literal\n\n"
+        "from collections.abc import Callable, Sequence\nfrom typing import Literal\n\n"
+        "from numpy.typing import ArrayLike\n\n"
         "from barlow._base import Estimator\nfrom barlow._inputs import RandomState\n"
         f"{bases}{''.join(map(estimator, models))}"
         f"CLASSES: dict[str, type[Estimator]] = {{{classes}}}\n"
@@ -100,8 +170,10 @@ def table(options):
 def generated():
     """The text of each generated file."""
     description = described()
+    shared = {option["name"] for option in description["preprocessing"]}
     sections = [
-        f"## `{model['class']}` (`{model['name']}`)\n\n{table(model['options'])}\n"
+        f"## `{model['class']}` (`{model['name']}`)\n\n"
+        f"{table(option for option in model['options'] if option['name'] not in shared)}\n"
         for model in description["models"]
     ]
     page = [
@@ -109,6 +181,7 @@ def generated():
         "Names are the same in Rust and Python. On the command line, `max_iter` is `--max-iter`\n"
         "and lists have commas: `--hidden 144,16`. `scripts/generate.py` writes this page.\n",
         *sections,
+        f"## Preprocessing, for every model\n\n{table(description['preprocessing'])}\n",
         f"## `infer`\n\n{table(description['infer'])}\n",
         f"## Reading files\n\n{table(description['read'])}\n",
     ]

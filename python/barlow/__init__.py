@@ -6,8 +6,16 @@ from typing import TYPE_CHECKING, Any
 from barlow._native import VERSION as __version__
 
 __all__ = [
+    "PCA",
+    "ElasticMap",
+    "FactorAnalysis",
+    "GaussianMixture",
+    "GenerativeTopographicMap",
+    "KMeans",
+    "Likelihood",
     "Posterior",
     "RectifiedGaussianNet",
+    "SelfOrganizingMap",
     "__version__",
     "assemble",
     "datasets",
@@ -20,8 +28,17 @@ __all__ = [
 
 if TYPE_CHECKING:
     from barlow import datasets
-    from barlow._base import Posterior
-    from barlow._estimators import RectifiedGaussianNet
+    from barlow._base import Likelihood, Posterior
+    from barlow._estimators import (
+        PCA,
+        ElasticMap,
+        FactorAnalysis,
+        GaussianMixture,
+        GenerativeTopographicMap,
+        KMeans,
+        RectifiedGaussianNet,
+        SelfOrganizingMap,
+    )
     from barlow._files import read, show, write
     from barlow._loading import load
     from barlow._patches import assemble, patches
@@ -33,6 +50,7 @@ else:
         if name == "datasets":
             return importlib.import_module("barlow.datasets")
         homes = {
+            "Likelihood": "_base",
             "Posterior": "_base",
             "assemble": "_patches",
             "patches": "_patches",

@@ -55,7 +55,9 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     time by channels, and its other methods cut them into tiles, as `barlow.patches` does.
     """
 
+    components_: Floats
     _kind: ClassVar[str]
+    _native_options: ClassVar[tuple[str, ...]]
     random_state: RandomState
     n_jobs: int | None
     verbose: bool
@@ -75,13 +77,15 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     ) -> Self:
         """Learn from one batch. The first batch fixes the options and the preprocessing."""
         if self.__sklearn_is_fitted__():
-            self._adopt(self._model.continued(self._input(X, sample_weight), self._control()))
+            data = self._input(X, sample_weight)
+            self._adopt(self._model.continued(data, self._control()))
+            self._label(data)
         else:
             self._begin(X, sample_weight, first_batch=True)
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
-        """The posterior mean output of each unit in the lowest hidden layer."""
+        """The code of each row: unless the model says otherwise, its causes' posterior means."""
         data = self._input(X)
         return _like(data, self._model.transform(data, self._control()))
 
@@ -101,11 +105,14 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     ) -> Posterior:
         """The posterior over every hidden unit, for each row.
 
-        Four chains share the `n_draws`. Each makes `warmup` Gibbs sweeps (60 by default) before its
+        Where it is exact, `ess` is infinite, and `n_draws` matters only with `keep_draws`.
+
+        Otherwise, four chains share the `n_draws`.
+        Each makes `warmup` Gibbs sweeps (60 by default) before its
         first draw, and `thin` (4) from one draw to the next.
         """
         data = self._input(X)
-        options = _given(n_draws=n_draws, thin=thin, warmup=warmup, keep_draws=keep_draws)
+        options = _set(n_draws=n_draws, thin=thin, warmup=warmup, keep_draws=keep_draws)
         layers = self._model.infer(data, options, self._control())
         summaries: dict[str, Any] = {name: [layer[name] for layer in layers] for name in layers[0]}
         return Posterior(**summaries if keep_draws else {**summaries, "draws": None})
@@ -118,7 +125,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """
         data = self._input(X)
         results = []
-        for wholes in self._model.impute(data, _given(n_draws=n_draws), self._control()):
+        for wholes in self._model.impute(data, _set(n_draws=n_draws), self._control()):
             typed = [_like(data, whole) for whole in wholes]
             results.append(_inputs.in_form_of(X, typed) if self._cuts(X) else typed[0][0, :, :, 0])
         return tuple(results) if return_std else results[0]
@@ -174,11 +181,13 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         seed = _inputs.seed(self.random_state) if fresh else self._seed
         return seed, _inputs.threads(self.n_jobs), bool(self.verbose)
 
-    def _options(self) -> str:
-        options = self.get_params()
-        for name in ("random_state", "n_jobs", "verbose"):
-            del options[name]
-        return _inputs.encode(options)
+    def _settings(self) -> dict[str, Any]:
+        """The options that the native module knows."""
+        return {name: getattr(self, name) for name in self._native_options}
+
+    def _start(self, data: Input) -> dict[str, Any]:
+        """The parameters that a fit is to start from."""
+        return {}
 
     def _cuts(self, X: Any) -> bool:
         """Whether rows are to be cut from `X`, rather than being its own."""
@@ -198,22 +207,29 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
                     [_inputs.matrix(X[known])], False, known, _inputs.weights(sample_weight)
                 )
         weights = _inputs.weights(sample_weight)
+        if (
+            _inputs.is_plain(X)
+            and not self._cuts(X)
+            and (reset or (not self._names and X.shape[1] == self.n_features_in_))
+        ):
+            return Input([X], False, None, weights)
         if self._cuts(X):
             in_time_alone = (
                 getattr(self, "patch", None) is None and getattr(self, "window", None) is not None
             )
             return replace(_inputs.signals(X, in_time_alone), weights=weights)
         # A refit that fails must leave the fitted attributes as they were.
-        judge = type(self)() if reset else self
+        judge = object.__new__(type(self)) if reset else self
         table = validate_data(judge, _inputs.unmasked(X), reset=reset, **_inputs.ARRAY_RULES)
         names = list(judge.feature_names_in_) if hasattr(judge, "feature_names_in_") else None
         return Input([_inputs.borrowable(table)], False, names, weights)
 
     def _begin(self, X: Any, sample_weight: Any, first_batch: bool) -> Mapping[str, Any]:
         data, control = self._input(X, sample_weight, reset=True), self._control(fresh=True)
-        header = self._adopt(
-            _native.Model.fit(self._kind, self._options(), data, control, first_batch)
-        )
+        start = None if first_batch else _arrays(self._start(data))
+        options = _inputs.encode(self._settings())
+        header = self._adopt(_native.Model.fit(self._kind, options, data, control, start))
+        self._label(data)
         for notice in header["fit"]["notices"]:
             warnings.warn(notice, stacklevel=3)
         return header
@@ -223,6 +239,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         header: dict[str, Any] = json.loads(model.header())
         fit = header["fit"] or {"seed": 0, "history": [], "stop": None}
         self._model = model
+        self._fitted_options: dict[str, Any] = header["options"]
         self._seed: int = fit["seed"]
         self.history_ = np.array(fit["history"])
         self.n_iter_ = len(fit["history"])
@@ -238,8 +255,19 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return header
 
     def _publish(self, parameters: Mapping[str, Floats]) -> None:
-        """Set the fitted attributes. Each family of models has its own."""
-        self.components_ = parameters["weights.0"]
+        """Set the fitted attributes."""
+        for name, array in parameters.items():
+            setattr(self, name + "_", array if array.ndim else float(array))
+
+    def _label(self, data: Input) -> None:
+        """Set the fitted attributes that describe the training rows."""
+
+    @classmethod
+    def _given(cls: type[Self], options: Mapping[str, Any], **parameters: Any) -> Self:
+        """A fitted estimator with these parameters."""
+        return cls._around(
+            _native.Model.from_parameters(cls._kind, _inputs.encode(options), _arrays(parameters))
+        )
 
     @property
     def _n_features_out(self) -> int:
@@ -259,7 +287,61 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return estimator
 
 
-def _given(**options: object) -> str:
+@dataclass(frozen=True)
+class Likelihood:
+    """The log-likelihood of some rows, in nats.
+
+    Attributes
+    ----------
+    values : ndarray
+        One for each row, as it was given.
+    kind : str
+        "exact".
+    mean, standard_error : float
+        Their mean, and its error from the spread of the rows.
+    aic, bic : float
+        Akaike's and Schwarz's criteria. Lower is better.
+    """
+
+    values: Floats
+    kind: str
+    mean: float
+    standard_error: float
+    aic: float
+    bic: float
+
+
+class Density(Estimator):
+    """A model whose likelihood can be computed. Missing values are integrated out."""
+
+    def likelihood(self, X: ArrayLike) -> Likelihood:
+        """Each row's log-likelihood, with its kind and summaries."""
+        data = self._input(X)
+        values, kind, (error, aic, bic) = self._model.likelihood(data, self._control())
+        return Likelihood(values, kind, float(values.mean()), error, aic, bic)
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """Each row's log-likelihood in nats."""
+        return self.likelihood(X).values
+
+    def score(self, X: ArrayLike, y: object = None) -> float:
+        """The mean log-likelihood in nats per row. `y` is ignored."""
+        return self.likelihood(X).mean
+
+    def aic(self, X: ArrayLike) -> float:
+        """Akaike's information criterion on `X`. Lower is better."""
+        return self.likelihood(X).aic
+
+    def bic(self, X: ArrayLike) -> float:
+        """The Bayesian information criterion on `X`. Lower is better."""
+        return self.likelihood(X).bic
+
+
+def _arrays(named: Mapping[str, Any]) -> dict[str, NDArray[np.float64]]:
+    return {name: np.array(value, np.float64) for name, value in named.items() if value is not None}
+
+
+def _set(**options: object) -> str:
     return _inputs.encode({name: value for name, value in options.items() if value is not None})
 
 

@@ -1,10 +1,14 @@
 """The estimators. `scripts/generate.py` writes this file from the options in Rust."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
+
+from numpy.typing import ArrayLike
 
 from barlow._base import Estimator
 from barlow._inputs import RandomState
+from barlow._linear import FactorAnalysisBase, PCABase
+from barlow._mixture import GaussianMixtureBase, KMeansBase, MapBase
 from barlow._rectified import RectifiedGaussianNetBase
 
 
@@ -76,11 +80,35 @@ class RectifiedGaussianNet(RectifiedGaussianNetBase):
     """
 
     _kind = "rectified-net"
+    _native_options = (
+        "hidden",
+        "units",
+        "learning",
+        "noise",
+        "max_iter",
+        "tol",
+        "n_init",
+        "sweeps",
+        "learning_rate",
+        "weight_decay",
+        "nonnegative",
+        "patch",
+        "window",
+        "stride",
+        "colour",
+        "image_shape",
+        "log",
+        "standardize",
+        "remove_mean",
+        "whiten",
+        "whitening",
+        "whiten_dims",
+    )
 
     def __init__(
         self,
-        *,
         hidden: int | Sequence[int] = (24, 1),
+        *,
         units: Literal["rectified", "saturating", "probit", "linear"]
         | Sequence[Literal["rectified", "saturating", "probit", "linear"]]
         | Literal["auto"] = "auto",
@@ -135,4 +163,931 @@ class RectifiedGaussianNet(RectifiedGaussianNetBase):
         self.verbose = verbose
 
 
-CLASSES: dict[str, type[Estimator]] = {"rectified-net": RectifiedGaussianNet}
+class KMeans(KMeansBase):
+    """K-means: each row belongs to its nearest centre.
+
+    Parameters
+    ----------
+    n_clusters : default=8
+        The number of clusters.
+    init : default='k-means++'
+        'k-means++', 'random', the first centres, or a function that gives them.
+    n_init : default='auto'
+        Fits from different starts, of which the best is kept. Auto means 1, or 10 from random
+        rows.
+    max_iter : default='auto'
+        The most passes over the data. Auto means 300, or exactly 10 online.
+    tol : default='auto'
+        Stop when the centres' squared moves sum to this share of a column's variance. Auto
+        means 1e-4.
+    learning : default='batch'
+        Lloyd's algorithm, or competitive learning.
+    learning_rate : default='auto'
+        The online step. Auto makes each centre the running mean of its rows.
+    patch : default=None
+        Learn from square patches of this many pixels a side, cut from images as they are
+        needed.
+    window : default=None
+        Learn from runs of this many time steps: frames of a video, samples of a sound or rows
+        of a table.
+    stride : default='auto'
+        The step from one patch or window to the next, up to its size. Auto learns from every
+        position, and otherwise tiles.
+    colour : default=False
+        Keep the channels of colour images, rather than turn them grey.
+    image_shape : default=None
+        The height and width of the picture that each row holds, if it is one.
+    log : default=False
+        Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
+    standardize : default=False
+        Scale each column to unit variance, even where columns share their units, as pixels do.
+    remove_mean : default=False
+        Subtract each row's own mean, and treat it as independent of the rest of the row.
+    whiten : default=False
+        Decorrelate the columns and give every direction the same variance.
+    whitening : default='auto'
+        How to whiten; giving it turns whitening on. Auto means pca.
+    whiten_dims : default='auto'
+        When whitening, model only this many directions. Auto means all, except that pca keeps
+        4/9 for patches, whose finest detail is mostly noise, and olshausen_field keeps up to
+        0.4 cycles a pixel.
+    copy_x : default=True
+        Accepted for scikit-learn's sake, and ignored.
+    algorithm : default='lloyd'
+        Accepted for scikit-learn's sake, and ignored.
+    random_state : default=None
+        The seed. The same seed gives the same bits on any number of threads.
+    n_jobs : default=None
+        Threads. None means OMP_NUM_THREADS if that is set, and otherwise every core.
+    verbose : default=False
+        Show a progress bar on a terminal.
+
+    See Also
+    --------
+    KMeansBase : The fitted attributes.
+    """
+
+    _kind = "k-means"
+    _native_options = (
+        "n_clusters",
+        "init",
+        "n_init",
+        "max_iter",
+        "tol",
+        "learning",
+        "learning_rate",
+        "patch",
+        "window",
+        "stride",
+        "colour",
+        "image_shape",
+        "log",
+        "standardize",
+        "remove_mean",
+        "whiten",
+        "whitening",
+        "whiten_dims",
+    )
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: str | ArrayLike | Callable[..., ArrayLike] = "k-means++",
+        n_init: int | Literal["auto"] = "auto",
+        max_iter: int | Literal["auto"] = "auto",
+        tol: float | Literal["auto"] = "auto",
+        learning: Literal["batch", "online"] = "batch",
+        learning_rate: float | Literal["auto"] = "auto",
+        patch: int | None = None,
+        window: int | None = None,
+        stride: int | Literal["auto"] = "auto",
+        colour: bool = False,
+        image_shape: int | Sequence[int] | None = None,
+        log: bool = False,
+        standardize: bool = False,
+        remove_mean: bool = False,
+        whiten: bool = False,
+        whitening: Literal["pca", "zca", "olshausen_field"] | Literal["auto"] = "auto",
+        whiten_dims: int | Literal["auto"] = "auto",
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.learning = learning
+        self.learning_rate = learning_rate
+        self.patch = patch
+        self.window = window
+        self.stride = stride
+        self.colour = colour
+        self.image_shape = image_shape
+        self.log = log
+        self.standardize = standardize
+        self.remove_mean = remove_mean
+        self.whiten = whiten
+        self.whitening = whitening
+        self.whiten_dims = whiten_dims
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
+class GaussianMixture(GaussianMixtureBase):
+    """A mixture of Gaussians: soft clusters with shapes of their own.
+
+    Parameters
+    ----------
+    n_components : default=1
+        The number of Gaussians.
+    covariance_type : default='full'
+        The form of their covariances.
+    tol : default='auto'
+        Plain EM stops when a pass gains less than this many nats a row. Auto speeds EM up, and
+        runs it until what is left to gain is far below what chance gives.
+    reg_covar : default='auto'
+        Added to every variance, in the data's units. Auto adds a millionth of each column's
+        variance within the clusters.
+    max_iter : default='auto'
+        The most passes over the data. Auto means 1000, or exactly 10 online.
+    n_init : default='auto'
+        Fits from different starts, of which the best is kept. Auto means 1, or up to 4 for
+        small data.
+    init_params : default='kmeans'
+        Where each fit starts.
+    learning : default='batch'
+        EM, or the online rule for the means, with the rest re-estimated after each pass.
+    learning_rate : default='auto'
+        The online step. Auto makes each mean the running mean of its rows.
+    patch : default=None
+        Learn from square patches of this many pixels a side, cut from images as they are
+        needed.
+    window : default=None
+        Learn from runs of this many time steps: frames of a video, samples of a sound or rows
+        of a table.
+    stride : default='auto'
+        The step from one patch or window to the next, up to its size. Auto learns from every
+        position, and otherwise tiles.
+    colour : default=False
+        Keep the channels of colour images, rather than turn them grey.
+    image_shape : default=None
+        The height and width of the picture that each row holds, if it is one.
+    log : default=False
+        Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
+    standardize : default=False
+        Scale each column to unit variance, even where columns share their units, as pixels do.
+    remove_mean : default=False
+        Subtract each row's own mean, and treat it as independent of the rest of the row.
+    whiten : default=False
+        Decorrelate the columns and give every direction the same variance.
+    whitening : default='auto'
+        How to whiten; giving it turns whitening on. Auto means pca.
+    whiten_dims : default='auto'
+        When whitening, model only this many directions. Auto means all, except that pca keeps
+        4/9 for patches, whose finest detail is mostly noise, and olshausen_field keeps up to
+        0.4 cycles a pixel.
+    weights_init : default=None
+        The first weights.
+    means_init : default=None
+        The first means.
+    precisions_init : default=None
+        The first precisions.
+    warm_start : default=False
+        Start each fit from the last one.
+    verbose_interval : default=10
+        Accepted for scikit-learn's sake, and ignored.
+    random_state : default=None
+        The seed. The same seed gives the same bits on any number of threads.
+    n_jobs : default=None
+        Threads. None means OMP_NUM_THREADS if that is set, and otherwise every core.
+    verbose : default=False
+        Show a progress bar on a terminal.
+
+    See Also
+    --------
+    GaussianMixtureBase : The fitted attributes.
+    """
+
+    _kind = "gaussian-mixture"
+    _native_options = (
+        "n_components",
+        "covariance_type",
+        "tol",
+        "reg_covar",
+        "max_iter",
+        "n_init",
+        "init_params",
+        "learning",
+        "learning_rate",
+        "patch",
+        "window",
+        "stride",
+        "colour",
+        "image_shape",
+        "log",
+        "standardize",
+        "remove_mean",
+        "whiten",
+        "whitening",
+        "whiten_dims",
+    )
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: Literal["full", "tied", "diag", "spherical", "shared_diag"] = "full",
+        tol: float | Literal["auto"] = "auto",
+        reg_covar: float | Literal["auto"] = "auto",
+        max_iter: int | Literal["auto"] = "auto",
+        n_init: int | Literal["auto"] = "auto",
+        init_params: Literal["kmeans", "k-means++", "random", "random_from_data"] = "kmeans",
+        learning: Literal["batch", "online"] = "batch",
+        learning_rate: float | Literal["auto"] = "auto",
+        patch: int | None = None,
+        window: int | None = None,
+        stride: int | Literal["auto"] = "auto",
+        colour: bool = False,
+        image_shape: int | Sequence[int] | None = None,
+        log: bool = False,
+        standardize: bool = False,
+        remove_mean: bool = False,
+        whiten: bool = False,
+        whitening: Literal["pca", "zca", "olshausen_field"] | Literal["auto"] = "auto",
+        whiten_dims: int | Literal["auto"] = "auto",
+        weights_init: ArrayLike | None = None,
+        means_init: ArrayLike | None = None,
+        precisions_init: ArrayLike | None = None,
+        warm_start: bool = False,
+        verbose_interval: int = 10,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.init_params = init_params
+        self.learning = learning
+        self.learning_rate = learning_rate
+        self.patch = patch
+        self.window = window
+        self.stride = stride
+        self.colour = colour
+        self.image_shape = image_shape
+        self.log = log
+        self.standardize = standardize
+        self.remove_mean = remove_mean
+        self.whiten = whiten
+        self.whitening = whitening
+        self.whiten_dims = whiten_dims
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.warm_start = warm_start
+        self.verbose_interval = verbose_interval
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
+class SelfOrganizingMap(MapBase):
+    """A self-organising map: prototypes on a sheet, where neighbours are alike.
+
+    Parameters
+    ----------
+    shape : default=(10, 10)
+        Units along each side of the sheet: a length, or a height and a width.
+    sigma : default=0.7
+        The final width of the neighbourhood, in units. Wider is smoother, and narrower fits
+        more closely.
+    max_iter : default=30
+        Passes in which the neighbourhood shrinks.
+    patch : default=None
+        Learn from square patches of this many pixels a side, cut from images as they are
+        needed.
+    window : default=None
+        Learn from runs of this many time steps: frames of a video, samples of a sound or rows
+        of a table.
+    stride : default='auto'
+        The step from one patch or window to the next, up to its size. Auto learns from every
+        position, and otherwise tiles.
+    colour : default=False
+        Keep the channels of colour images, rather than turn them grey.
+    image_shape : default=None
+        The height and width of the picture that each row holds, if it is one.
+    log : default=False
+        Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
+    standardize : default=False
+        Scale each column to unit variance, even where columns share their units, as pixels do.
+    remove_mean : default=False
+        Subtract each row's own mean, and treat it as independent of the rest of the row.
+    whiten : default=False
+        Decorrelate the columns and give every direction the same variance.
+    whitening : default='auto'
+        How to whiten; giving it turns whitening on. Auto means pca.
+    whiten_dims : default='auto'
+        When whitening, model only this many directions. Auto means all, except that pca keeps
+        4/9 for patches, whose finest detail is mostly noise, and olshausen_field keeps up to
+        0.4 cycles a pixel.
+    random_state : default=None
+        The seed. The same seed gives the same bits on any number of threads.
+    n_jobs : default=None
+        Threads. None means OMP_NUM_THREADS if that is set, and otherwise every core.
+    verbose : default=False
+        Show a progress bar on a terminal.
+
+    See Also
+    --------
+    MapBase : The fitted attributes.
+    """
+
+    _kind = "som"
+    _native_options = (
+        "shape",
+        "sigma",
+        "max_iter",
+        "patch",
+        "window",
+        "stride",
+        "colour",
+        "image_shape",
+        "log",
+        "standardize",
+        "remove_mean",
+        "whiten",
+        "whitening",
+        "whiten_dims",
+    )
+
+    def __init__(
+        self,
+        shape: int | Sequence[int] = (10, 10),
+        *,
+        sigma: float = 0.7,
+        max_iter: int = 30,
+        patch: int | None = None,
+        window: int | None = None,
+        stride: int | Literal["auto"] = "auto",
+        colour: bool = False,
+        image_shape: int | Sequence[int] | None = None,
+        log: bool = False,
+        standardize: bool = False,
+        remove_mean: bool = False,
+        whiten: bool = False,
+        whitening: Literal["pca", "zca", "olshausen_field"] | Literal["auto"] = "auto",
+        whiten_dims: int | Literal["auto"] = "auto",
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.shape = shape
+        self.sigma = sigma
+        self.max_iter = max_iter
+        self.patch = patch
+        self.window = window
+        self.stride = stride
+        self.colour = colour
+        self.image_shape = image_shape
+        self.log = log
+        self.standardize = standardize
+        self.remove_mean = remove_mean
+        self.whiten = whiten
+        self.whitening = whitening
+        self.whiten_dims = whiten_dims
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
+class ElasticMap(MapBase):
+    """An elastic net: a sheet of Gaussians joined by springs.
+
+    Parameters
+    ----------
+    shape : default=(10, 10)
+        Units along each side of the sheet: a length, or a height and a width.
+    tension : default=1.0
+        How hard neighbours pull on each other, beside the pull of their rows.
+    closed : default=False
+        Join the ends of a line into a ring, as for a travelling salesman's tour.
+    tol : default='auto'
+        Stop when a pass gains less than this many nats a row. Auto is far below what chance
+        gives.
+    max_iter : default=300
+        The most passes over all the data.
+    patch : default=None
+        Learn from square patches of this many pixels a side, cut from images as they are
+        needed.
+    window : default=None
+        Learn from runs of this many time steps: frames of a video, samples of a sound or rows
+        of a table.
+    stride : default='auto'
+        The step from one patch or window to the next, up to its size. Auto learns from every
+        position, and otherwise tiles.
+    colour : default=False
+        Keep the channels of colour images, rather than turn them grey.
+    image_shape : default=None
+        The height and width of the picture that each row holds, if it is one.
+    log : default=False
+        Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
+    standardize : default=False
+        Scale each column to unit variance, even where columns share their units, as pixels do.
+    remove_mean : default=False
+        Subtract each row's own mean, and treat it as independent of the rest of the row.
+    whiten : default=False
+        Decorrelate the columns and give every direction the same variance.
+    whitening : default='auto'
+        How to whiten; giving it turns whitening on. Auto means pca.
+    whiten_dims : default='auto'
+        When whitening, model only this many directions. Auto means all, except that pca keeps
+        4/9 for patches, whose finest detail is mostly noise, and olshausen_field keeps up to
+        0.4 cycles a pixel.
+    random_state : default=None
+        The seed. The same seed gives the same bits on any number of threads.
+    n_jobs : default=None
+        Threads. None means OMP_NUM_THREADS if that is set, and otherwise every core.
+    verbose : default=False
+        Show a progress bar on a terminal.
+
+    See Also
+    --------
+    MapBase : The fitted attributes.
+    """
+
+    _kind = "elastic-map"
+    _native_options = (
+        "shape",
+        "tension",
+        "closed",
+        "tol",
+        "max_iter",
+        "patch",
+        "window",
+        "stride",
+        "colour",
+        "image_shape",
+        "log",
+        "standardize",
+        "remove_mean",
+        "whiten",
+        "whitening",
+        "whiten_dims",
+    )
+
+    def __init__(
+        self,
+        shape: int | Sequence[int] = (10, 10),
+        *,
+        tension: float = 1.0,
+        closed: bool = False,
+        tol: float | Literal["auto"] = "auto",
+        max_iter: int = 300,
+        patch: int | None = None,
+        window: int | None = None,
+        stride: int | Literal["auto"] = "auto",
+        colour: bool = False,
+        image_shape: int | Sequence[int] | None = None,
+        log: bool = False,
+        standardize: bool = False,
+        remove_mean: bool = False,
+        whiten: bool = False,
+        whitening: Literal["pca", "zca", "olshausen_field"] | Literal["auto"] = "auto",
+        whiten_dims: int | Literal["auto"] = "auto",
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.shape = shape
+        self.tension = tension
+        self.closed = closed
+        self.tol = tol
+        self.max_iter = max_iter
+        self.patch = patch
+        self.window = window
+        self.stride = stride
+        self.colour = colour
+        self.image_shape = image_shape
+        self.log = log
+        self.standardize = standardize
+        self.remove_mean = remove_mean
+        self.whiten = whiten
+        self.whitening = whitening
+        self.whiten_dims = whiten_dims
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
+class GenerativeTopographicMap(MapBase):
+    """A generative topographic map: a smooth sheet with noise around it.
+
+    Parameters
+    ----------
+    shape : default=(10, 10)
+        Units along each side of the sheet: a length, or a height and a width.
+    n_bumps : default=4
+        Gaussian bumps along each side. More let the sheet bend more.
+    alpha : default=0.1
+        The precision of the prior on the bumps' weights, for data of unit variance.
+    tol : default='auto'
+        Stop when a pass gains less than this many nats a row. Auto is far below what chance
+        gives.
+    max_iter : default=300
+        The most passes over all the data.
+    patch : default=None
+        Learn from square patches of this many pixels a side, cut from images as they are
+        needed.
+    window : default=None
+        Learn from runs of this many time steps: frames of a video, samples of a sound or rows
+        of a table.
+    stride : default='auto'
+        The step from one patch or window to the next, up to its size. Auto learns from every
+        position, and otherwise tiles.
+    colour : default=False
+        Keep the channels of colour images, rather than turn them grey.
+    image_shape : default=None
+        The height and width of the picture that each row holds, if it is one.
+    log : default=False
+        Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
+    standardize : default=False
+        Scale each column to unit variance, even where columns share their units, as pixels do.
+    remove_mean : default=False
+        Subtract each row's own mean, and treat it as independent of the rest of the row.
+    whiten : default=False
+        Decorrelate the columns and give every direction the same variance.
+    whitening : default='auto'
+        How to whiten; giving it turns whitening on. Auto means pca.
+    whiten_dims : default='auto'
+        When whitening, model only this many directions. Auto means all, except that pca keeps
+        4/9 for patches, whose finest detail is mostly noise, and olshausen_field keeps up to
+        0.4 cycles a pixel.
+    random_state : default=None
+        The seed. The same seed gives the same bits on any number of threads.
+    n_jobs : default=None
+        Threads. None means OMP_NUM_THREADS if that is set, and otherwise every core.
+    verbose : default=False
+        Show a progress bar on a terminal.
+
+    See Also
+    --------
+    MapBase : The fitted attributes.
+    """
+
+    _kind = "gtm"
+    _native_options = (
+        "shape",
+        "n_bumps",
+        "alpha",
+        "tol",
+        "max_iter",
+        "patch",
+        "window",
+        "stride",
+        "colour",
+        "image_shape",
+        "log",
+        "standardize",
+        "remove_mean",
+        "whiten",
+        "whitening",
+        "whiten_dims",
+    )
+
+    def __init__(
+        self,
+        shape: int | Sequence[int] = (10, 10),
+        *,
+        n_bumps: int = 4,
+        alpha: float = 0.1,
+        tol: float | Literal["auto"] = "auto",
+        max_iter: int = 300,
+        patch: int | None = None,
+        window: int | None = None,
+        stride: int | Literal["auto"] = "auto",
+        colour: bool = False,
+        image_shape: int | Sequence[int] | None = None,
+        log: bool = False,
+        standardize: bool = False,
+        remove_mean: bool = False,
+        whiten: bool = False,
+        whitening: Literal["pca", "zca", "olshausen_field"] | Literal["auto"] = "auto",
+        whiten_dims: int | Literal["auto"] = "auto",
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.shape = shape
+        self.n_bumps = n_bumps
+        self.alpha = alpha
+        self.tol = tol
+        self.max_iter = max_iter
+        self.patch = patch
+        self.window = window
+        self.stride = stride
+        self.colour = colour
+        self.image_shape = image_shape
+        self.log = log
+        self.standardize = standardize
+        self.remove_mean = remove_mean
+        self.whiten = whiten
+        self.whitening = whitening
+        self.whiten_dims = whiten_dims
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
+class PCA(PCABase):
+    """Principal components: the directions of greatest variance.
+
+    Parameters
+    ----------
+    n_components : default=None
+        A number, a share of the variance to keep, 'mle', or None for all.
+    keep_variance : default=None
+        Keep the fewest components that hold more than this share of the variance.
+    mle : default=False
+        Choose the number of components by Minka's approximation to the evidence.
+    covariance_rows : default=None
+        Take the input as a covariance or correlation matrix, from this many rows.
+    patch : default=None
+        Learn from square patches of this many pixels a side, cut from images as they are
+        needed.
+    window : default=None
+        Learn from runs of this many time steps: frames of a video, samples of a sound or rows
+        of a table.
+    stride : default='auto'
+        The step from one patch or window to the next, up to its size. Auto learns from every
+        position, and otherwise tiles.
+    colour : default=False
+        Keep the channels of colour images, rather than turn them grey.
+    image_shape : default=None
+        The height and width of the picture that each row holds, if it is one.
+    log : default=False
+        Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
+    standardize : default=False
+        Scale each column to unit variance, even where columns share their units, as pixels do.
+    remove_mean : default=False
+        Subtract each row's own mean, and treat it as independent of the rest of the row.
+    whiten : default=False
+        Decorrelate the columns and give every direction the same variance.
+    whitening : default='auto'
+        How to whiten; giving it turns whitening on. Auto means pca.
+    whiten_dims : default='auto'
+        When whitening, model only this many directions. Auto means all, except that pca keeps
+        4/9 for patches, whose finest detail is mostly noise, and olshausen_field keeps up to
+        0.4 cycles a pixel.
+    copy : default=True
+        Accepted for scikit-learn's sake, and ignored.
+    svd_solver : default='auto'
+        Accepted for scikit-learn's sake, and ignored.
+    tol : default=0.0
+        Accepted for scikit-learn's sake, and ignored.
+    iterated_power : default='auto'
+        Accepted for scikit-learn's sake, and ignored.
+    n_oversamples : default=10
+        Accepted for scikit-learn's sake, and ignored.
+    power_iteration_normalizer : default='auto'
+        Accepted for scikit-learn's sake, and ignored.
+    random_state : default=None
+        The seed. The same seed gives the same bits on any number of threads.
+    n_jobs : default=None
+        Threads. None means OMP_NUM_THREADS if that is set, and otherwise every core.
+    verbose : default=False
+        Show a progress bar on a terminal.
+
+    See Also
+    --------
+    PCABase : The fitted attributes.
+    """
+
+    _kind = "pca"
+    _native_options = (
+        "n_components",
+        "keep_variance",
+        "mle",
+        "covariance_rows",
+        "patch",
+        "window",
+        "stride",
+        "colour",
+        "image_shape",
+        "log",
+        "standardize",
+        "remove_mean",
+        "whiten",
+        "whitening",
+        "whiten_dims",
+    )
+
+    def __init__(
+        self,
+        n_components: int | float | Literal["mle"] | None = None,
+        *,
+        keep_variance: float | None = None,
+        mle: bool = False,
+        covariance_rows: int | None = None,
+        patch: int | None = None,
+        window: int | None = None,
+        stride: int | Literal["auto"] = "auto",
+        colour: bool = False,
+        image_shape: int | Sequence[int] | None = None,
+        log: bool = False,
+        standardize: bool = False,
+        remove_mean: bool = False,
+        whiten: bool = False,
+        whitening: Literal["pca", "zca", "olshausen_field"] | Literal["auto"] = "auto",
+        whiten_dims: int | Literal["auto"] = "auto",
+        copy: bool = True,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.keep_variance = keep_variance
+        self.mle = mle
+        self.covariance_rows = covariance_rows
+        self.patch = patch
+        self.window = window
+        self.stride = stride
+        self.colour = colour
+        self.image_shape = image_shape
+        self.log = log
+        self.standardize = standardize
+        self.remove_mean = remove_mean
+        self.whiten = whiten
+        self.whitening = whitening
+        self.whiten_dims = whiten_dims
+        self.copy = copy
+        self.svd_solver = svd_solver
+        self.tol = tol
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
+class FactorAnalysis(FactorAnalysisBase):
+    """Factor analysis: a few Gaussian causes, and a noise for each column.
+
+    Parameters
+    ----------
+    n_components : default=None
+        The number of factors. None means one for each column.
+    rotation : default=None
+        How to turn the factors so that they are easier to read.
+    tol : default='auto'
+        Stop when a step gains less than this many nats over all rows. Auto goes on to the limit
+        of rounding.
+    max_iter : default=1000
+        The most steps.
+    covariance_rows : default=None
+        Take the input as a covariance or correlation matrix, from this many rows.
+    patch : default=None
+        Learn from square patches of this many pixels a side, cut from images as they are
+        needed.
+    window : default=None
+        Learn from runs of this many time steps: frames of a video, samples of a sound or rows
+        of a table.
+    stride : default='auto'
+        The step from one patch or window to the next, up to its size. Auto learns from every
+        position, and otherwise tiles.
+    colour : default=False
+        Keep the channels of colour images, rather than turn them grey.
+    image_shape : default=None
+        The height and width of the picture that each row holds, if it is one.
+    log : default=False
+        Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
+    standardize : default=False
+        Scale each column to unit variance, even where columns share their units, as pixels do.
+    remove_mean : default=False
+        Subtract each row's own mean, and treat it as independent of the rest of the row.
+    whiten : default=False
+        Decorrelate the columns and give every direction the same variance.
+    whitening : default='auto'
+        How to whiten; giving it turns whitening on. Auto means pca.
+    whiten_dims : default='auto'
+        When whitening, model only this many directions. Auto means all, except that pca keeps
+        4/9 for patches, whose finest detail is mostly noise, and olshausen_field keeps up to
+        0.4 cycles a pixel.
+    noise_variance_init : default=None
+        The first noise of each column.
+    copy : default=True
+        Accepted for scikit-learn's sake, and ignored.
+    svd_method : default='randomized'
+        Accepted for scikit-learn's sake, and ignored.
+    iterated_power : default=3
+        Accepted for scikit-learn's sake, and ignored.
+    random_state : default=None
+        The seed. The same seed gives the same bits on any number of threads.
+    n_jobs : default=None
+        Threads. None means OMP_NUM_THREADS if that is set, and otherwise every core.
+    verbose : default=False
+        Show a progress bar on a terminal.
+
+    See Also
+    --------
+    FactorAnalysisBase : The fitted attributes.
+    """
+
+    _kind = "factor-analysis"
+    _native_options = (
+        "n_components",
+        "rotation",
+        "tol",
+        "max_iter",
+        "covariance_rows",
+        "patch",
+        "window",
+        "stride",
+        "colour",
+        "image_shape",
+        "log",
+        "standardize",
+        "remove_mean",
+        "whiten",
+        "whitening",
+        "whiten_dims",
+    )
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        rotation: Literal["varimax", "quartimax", "promax", "oblimin"] | None = None,
+        tol: float | Literal["auto"] = "auto",
+        max_iter: int = 1000,
+        covariance_rows: int | None = None,
+        patch: int | None = None,
+        window: int | None = None,
+        stride: int | Literal["auto"] = "auto",
+        colour: bool = False,
+        image_shape: int | Sequence[int] | None = None,
+        log: bool = False,
+        standardize: bool = False,
+        remove_mean: bool = False,
+        whiten: bool = False,
+        whitening: Literal["pca", "zca", "olshausen_field"] | Literal["auto"] = "auto",
+        whiten_dims: int | Literal["auto"] = "auto",
+        noise_variance_init: ArrayLike | None = None,
+        copy: bool = True,
+        svd_method: str = "randomized",
+        iterated_power: int = 3,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.rotation = rotation
+        self.tol = tol
+        self.max_iter = max_iter
+        self.covariance_rows = covariance_rows
+        self.patch = patch
+        self.window = window
+        self.stride = stride
+        self.colour = colour
+        self.image_shape = image_shape
+        self.log = log
+        self.standardize = standardize
+        self.remove_mean = remove_mean
+        self.whiten = whiten
+        self.whitening = whitening
+        self.whiten_dims = whiten_dims
+        self.noise_variance_init = noise_variance_init
+        self.copy = copy
+        self.svd_method = svd_method
+        self.iterated_power = iterated_power
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
+CLASSES: dict[str, type[Estimator]] = {
+    "rectified-net": RectifiedGaussianNet,
+    "k-means": KMeans,
+    "gaussian-mixture": GaussianMixture,
+    "som": SelfOrganizingMap,
+    "elastic-map": ElasticMap,
+    "gtm": GenerativeTopographicMap,
+    "pca": PCA,
+    "factor-analysis": FactorAnalysis,
+}

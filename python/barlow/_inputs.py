@@ -45,6 +45,17 @@ def are_images(X: Any) -> bool:
     return getattr(X, "ndim", 0) >= 3
 
 
+def is_plain(X: Any) -> bool:
+    """Whether `X` is a table that scikit-learn's checks would pass as it is."""
+    return (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and X.size > 0
+        and X.dtype in (np.float64, np.float32)
+        and X.flags.aligned
+    )
+
+
 def _is_several(X: Any) -> bool:
     """Whether `X` is a list of whole images or recordings, rather than of rows."""
     return isinstance(X, list | tuple) and (
@@ -120,6 +131,8 @@ def encode(options: Mapping[str, Any]) -> str:
     """Options as JSON. What JSON cannot hold goes as text, to be refused by name."""
 
     def plain(value: Any) -> Any:
+        if value is None or type(value) in (bool, int, str):
+            return value
         if isinstance(value, np.generic | np.ndarray):
             value = value.tolist()
         if isinstance(value, Sequence) and not isinstance(value, str):

@@ -3,10 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from barlow import _inputs, _native
 from barlow._base import Estimator
 from barlow._inputs import Floats
 
@@ -42,15 +40,14 @@ class RectifiedGaussianNetBase(Estimator):
         """
         groups = {"weights": weights, "biases": biases, "variances": variances}
         arrays = {
-            f"{name}.{level}": np.array(array, dtype=np.float64)
+            f"{name}.{level}": array
             for name, group in groups.items()
             for level, array in enumerate(group)
         }
-        options = _inputs.encode({"units": units})
-        return cls._around(_native.Model.from_parameters(cls._kind, options, arrays))
+        return cls._given({"units": units}, **arrays)
 
     def _publish(self, parameters: Mapping[str, Floats]) -> None:
-        super()._publish(parameters)
+        self.components_ = parameters["weights.0"]
         levels = range(sum(name.startswith("biases.") for name in parameters))
         self.weights_ = [parameters[f"weights.{level}"] for level in levels[:-1]]
         self.biases_ = [parameters[f"biases.{level}"] for level in levels]

@@ -138,6 +138,15 @@ def test_a_table_of_many_chunks_is_exact_and_errors_keep_their_line(saved, note)
         barlow.read(saved("t.csv", text + "1,oops,3,a\n"))
 
 
+@pytest.mark.parametrize("decimal", ".,")
+def test_numbers_of_every_length_are_rounded_as_python_rounds_them(saved, decimal):
+    rng = np.random.default_rng(0)
+    cells = [f"{rng.normal() * 10 ** rng.integers(7):.{rng.integers(6)}f}" for _ in range(9000)]
+    text = "a;b;c\n" + "".join(";".join(cells[i : i + 3]) + "\r\n" for i in range(0, 9000, 3))
+    read = barlow.read(saved("t.csv", text.replace(".", decimal)))
+    assert_array_equal(read.ravel(), [float(cell) for cell in cells])
+
+
 def test_real_tables_match_pandas(real_data):
     for name, left_out in [
         ("bfi", []),

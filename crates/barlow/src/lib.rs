@@ -21,7 +21,10 @@
 mod belief;
 mod data;
 pub mod datasets;
+mod gaussian;
 pub mod learn;
+mod linear;
+mod mixture;
 pub mod model;
 pub mod prepare;
 
@@ -29,9 +32,20 @@ pub use barlow_kernels::Key;
 pub use belief::rectified::{self, RectifiedGaussianNet};
 pub use data::{Data, Depth, Encoding, StackAxis, Summary, Values};
 pub use learn::Run;
+pub use linear::{
+    factor_analysis::{self, FactorAnalysis},
+    pca::{self, PCA},
+};
+pub use mixture::{
+    elastic::{self, ElasticMap},
+    gaussian_mixture::{self, GaussianMixture},
+    gtm::{self, GenerativeTopographicMap},
+    k_means::{self, KMeans},
+    som::{self, SelfOrganizingMap},
+};
 pub use model::{Error, InferOptions, Posterior, Result};
 
 /// The traits that give models their methods.
 pub mod prelude {
-    pub use crate::model::{Fit, Impute, Infer, Model, Sample};
+    pub use crate::model::{Fit, Impute, Infer, Model, Predict, Sample, ScoreSamples};
 }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use barlow::{
-    Data, InferOptions, Posterior,
-    model::{LayerPosterior, options::Declared},
+    Data, InferOptions, Posterior, Run, k_means,
+    model::{Fit, LayerPosterior, Model, options::Declared},
     prepare::Preparation,
 };
 use barlow_formats::{Format, Output, ReadOptions, model_file};
@@ -47,6 +47,26 @@ fn named<'a>(values: &'a Array2<f64>, names: &'a [String]) -> Output<'a> {
     Output { names: Some(names), ..Output::new(values.view().into_dyn()) }
 }
 
+/// The usual result of a model with exact inference, and names for its columns.
+fn codes(model: &dyn Model, data: &Data, run: &Run) -> Result<(Array2<f64>, Vec<String>)> {
+    if model.header().model == <k_means::Options as Fit>::NAME {
+        let clusters = model.as_predict()?.predict(data, run)?.0;
+        return Ok((
+            Array2::from_shape_fn((clusters.len(), 1), |(row, _)| (clusters[row] + 1) as f64),
+            vec!["cluster".into()],
+        ));
+    }
+    let codes = model.transform(data, run)?;
+    let is_map = codes.ncols() <= 2 && model.parameters().has("places");
+    let names =
+        (0..codes.ncols())
+            .map(|unit| {
+                if is_map { ["map_row", "map_column"][unit].into() } else { format!("component{}", unit + 1) }
+            })
+            .collect();
+    Ok((codes, names))
+}
+
 #[derive(Args)]
 pub(crate) struct Infer {
     #[command(flatten)]
@@ -54,8 +74,9 @@ pub(crate) struct Infer {
     /// Hidden layers to write, counting from 1 above the data
     #[arg(long, value_delimiter = ',', default_value = "1", value_name = "N,...")]
     layer: Vec<usize>,
-    /// What to write about each unit's output
-    #[arg(long, value_delimiter = ',', default_value = "mean", value_parser = LayerPosterior::SUMMARIES, value_name = "WORD,...")]
+    /// What to write about each unit's posterior [default: its mean; for pca the scores, for k-means the
+    /// cluster, and for a map the place on it]
+    #[arg(long, value_delimiter = ',', value_parser = LayerPosterior::SUMMARIES, value_name = "WORD,...")]
     summary: Vec<String>,
     #[command(flatten)]
     reading: Reading,
@@ -76,17 +97,24 @@ impl Infer {
         let layout = model.preparation().layout();
         output.check_rate(None, layout)?;
         let input = read(inputs, &self.reading.options(Some(&*model))?, console)?;
-        let posterior = model.as_infer()?.infer(&input.data()?, &options, &console.run())?;
+        let (data, run) = (input.data()?, console.run());
+        if self.summary.is_empty() && model.as_score().is_ok() {
+            let (values, names) = codes(&*model, &data, &run)?;
+            return output.write(named(&values, &names), Axes::Table, layout, console);
+        }
+        let posterior = model.as_infer()?.infer(&data, &options, &run)?;
         if posterior.unmixed_share() > 0.05 {
             let (share, limit) = (100.0 * posterior.unmixed_share(), Posterior::R_HAT_LIMIT);
             console.tell("warning", &format!("R-hat is above {limit} for {share:.0}% of rows and units; a larger --thin runs the chains longer"));
         }
         let mut blocks = Vec::new();
         for &layer in &self.layer {
-            for wanted in &self.summary {
+            for wanted in
+                self.summary.iter().map(String::as_str).chain(self.summary.is_empty().then_some("mean"))
+            {
                 let summaries = posterior.layers[layer - 1].summaries();
                 blocks.extend(
-                    summaries.filter(|(name, _)| name == wanted).map(|(name, values)| (layer, name, values)),
+                    summaries.filter(|(name, _)| *name == wanted).map(|(name, values)| (layer, name, values)),
                 );
             }
         }

@@ -78,7 +78,12 @@ fn parse(text: &str, domain: &Domain) -> Value {
         Domain::List(item) if text.contains(',') => text.split(',').map(|text| parse(text, item)).collect(),
         Domain::List(item) => parse(text, item),
         Domain::Text => text.into(),
-        Domain::Choice(_) => text.trim().replace('-', "_").into(),
+        Domain::Choice(choices) => choices
+            .iter()
+            .map(|choice| &choice.0[..])
+            .find(|word| flag(word) == flag(text.trim()))
+            .unwrap_or(text)
+            .into(),
         _ => {
             let number = text.trim().parse().ok().and_then(serde_json::Number::from_f64);
             serde_json::from_str(text).unwrap_or_else(|_| number.map_or(text.trim().into(), Value::Number))

@@ -45,7 +45,7 @@ impl Job<'_> {
         self.report.iter().try_for_each(|report| check_output(report, &["html"], []))?;
         let (input, run) = (read()?, console.run());
         let (data, start) = (input.data()?, Instant::now());
-        let model = (self.kind.fit)(&self.settings, &data, &run)?;
+        let model = (self.kind.fit)(&self.settings, &Default::default(), &data, &run)?;
         let seconds = start.elapsed().as_secs_f64();
         model_file::save(&*model, self.output)?;
 
@@ -61,7 +61,11 @@ impl Job<'_> {
             self.output.display()
         );
         if let Some(path) = self.report {
-            let mut page = model_report(&*model, Some(&data), &run)?;
+            let mut page = model_report(
+                &*model,
+                (!self.settings.contains_key("covariance_rows")).then_some(&data),
+                &run,
+            )?;
             (page.lead, page.credits) = (format!("Learned from {}.", self.source), self.credits.into());
             write_page(&page, path)?;
             text += &format!("\nReport: {}", path.display());

@@ -7,6 +7,7 @@ mod files;
 mod flags;
 mod learn;
 mod present;
+mod score;
 
 use std::ffi::OsString;
 
@@ -34,7 +35,9 @@ enum Command {
     Fit(learn::Fit),
     /// Find the hidden causes of each row
     Infer(apply::Infer),
-    /// Write the model's columns with their missing values filled in
+    /// Give the likelihood of data under a model
+    Score(score::Score),
+    /// Fill in missing values
     Impute(apply::Impute),
     /// Generate new rows
     Sample(apply::Sample),
@@ -57,6 +60,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Demo(command) => command.run(&console),
         Command::Fit(command) => command.run(&console),
         Command::Infer(command) => command.run(&console),
+        Command::Score(command) => command.run(&console),
         Command::Impute(command) => command.run(&console),
         Command::Sample(command) => command.run(&console),
         Command::Report(command) => command.run(&console),

@@ -161,5 +161,17 @@ pub(crate) fn check_claim(claimed: u64, file: &[u8], ratio: u64) -> Parsed<()> {
 
 /// An error rather than an abort, if memory is short.
 pub(crate) fn zeros<T: bytemuck::Zeroable>(count: usize) -> Parsed<Vec<T>> {
-    Ok(bytemuck::try_zeroed_vec(count).map_err(|()| "there is not enough memory to hold it")?)
+    let values: Vec<T> =
+        bytemuck::try_zeroed_vec(count).map_err(|()| "there is not enough memory to hold it")?;
+    // Filling small pages one by one would cost as much as parsing.
+    #[cfg(target_os = "linux")]
+    if let Some(length) = size_of_val(&values[..]).checked_sub(SMALLEST_MAP as usize) {
+        let start = values.as_ptr().cast::<u8>().map_addr(|address| address.next_multiple_of(1 << 21));
+        // SAFETY: the range lies within the allocation, and this advice never changes its contents.
+        #[expect(unsafe_code)]
+        unsafe {
+            libc::madvise(start.cast_mut().cast(), length, libc::MADV_HUGEPAGE)
+        };
+    }
+    Ok(values)
 }

@@ -12,9 +12,11 @@ use faer::{
         },
         triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place},
     },
-    traits::RealField,
 };
-use ndarray::{Array1, Array2, ArrayView2, CowArray, Ix2};
+use ndarray::{Array1, Array2, ArrayView2, Axis, CowArray, Ix2, concatenate, s};
+use rand::RngExt;
+
+use crate::{Key, Real};
 
 /// A matrix that lies in memory row by row or column by column.
 struct Contiguous<'a, T>(CowArray<'a, T, Ix2>);
@@ -45,13 +47,9 @@ fn owned(matrix: MatRef<f64>) -> Array2<f64> {
     Array2::from_shape_fn(matrix.shape(), |index| matrix[index])
 }
 
-fn multiply<T: RealField + Copy + From<f32>>(
-    a: ArrayView2<T>,
-    b: ArrayView2<T>,
-    symmetric: bool,
-) -> Array2<T> {
-    let mut out = Array2::from_elem((a.nrows(), b.ncols()), T::from(0.0));
-    let (a, b, one) = (Contiguous::new(a), Contiguous::new(b), T::from(1.0));
+fn multiply<T: Real>(a: ArrayView2<T>, b: ArrayView2<T>, symmetric: bool) -> Array2<T> {
+    let mut out = Array2::from_elem((a.nrows(), b.ncols()), T::of(0.0));
+    let (a, b, one) = (Contiguous::new(a), Contiguous::new(b), T::of(1.0));
     if !symmetric {
         matmul(writable(&mut out), Accum::Replace, a.matrix(), b.matrix(), one, Par::Seq);
         return out;
@@ -77,23 +75,70 @@ fn multiply<T: RealField + Copy + From<f32>>(
 }
 
 /// `a b`
-pub fn product(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {
-    multiply(a, b, false)
-}
-
-/// `a b` in single precision.
-pub fn product_f32(a: ArrayView2<f32>, b: ArrayView2<f32>) -> Array2<f32> {
+pub fn product<T: Real>(a: ArrayView2<T>, b: ArrayView2<T>) -> Array2<T> {
     multiply(a, b, false)
 }
 
 /// `a a'`, exactly symmetric.
-pub fn gram(a: ArrayView2<f64>) -> Array2<f64> {
+pub fn gram<T: Real>(a: ArrayView2<T>) -> Array2<T> {
     multiply(a.view(), a.t(), true)
 }
 
-/// `a a'` in single precision.
-pub fn gram_f32(a: ArrayView2<f32>) -> Array2<f32> {
-    multiply(a.view(), a.t(), true)
+/// `count` more orthonormal columns, at right angles to those of `basis`: the parts of `wanted` that
+/// are new, or else fixed but arbitrary ones.
+pub fn more_columns(basis: ArrayView2<f64>, count: usize, wanted: Option<Array2<f64>>) -> Array2<f64> {
+    let mut rng = Key::new(basis.ncols() as u64).rng();
+    let mut fresh = wanted.unwrap_or_else(|| {
+        Array2::from_shape_simple_fn((basis.nrows(), count), || rng.random::<f64>() - 0.5)
+    });
+    // The second round takes out what rounding left of the basis.
+    for _ in 0..2 {
+        fresh -= &product(basis, product(basis.t(), fresh.view()).view());
+        fresh = owned(Contiguous::new(fresh.view()).matrix().qr().compute_thin_Q().as_ref());
+    }
+    fresh
+}
+
+/// The `count` largest eigenvalues of a positive semidefinite matrix and their eigenvectors, each with a
+/// residual below `tolerance` times its eigenvalue. Block Lanczos is tried where it may be faster.
+pub fn leading_eigen(a: ArrayView2<f64>, count: usize, tolerance: f64) -> Option<(Array1<f64>, Array2<f64>)> {
+    let (size, block) = (a.nrows(), count + 2);
+    let (mut basis, mut images) = (Array2::zeros((size, 0)), Array2::zeros((size, 0)));
+    let mut latest = None;
+    for step in 1..=if size >= 256.max(16 * block) { size / block / 2 } else { 0 } {
+        let fresh = more_columns(basis.view(), block, latest.take());
+        let image = latest.insert(product(a, fresh.view()));
+        basis = concatenate![Axis(1), basis, fresh];
+        images = concatenate![Axis(1), images, *image];
+        if step >= 4 && step % 2 == 0 {
+            let (values, within) = symmetric_eigen(product(basis.t(), images.view()).view())?;
+            let (values, within) = (values.slice_move(s![..count]), within.slice(s![.., ..count]));
+            let vectors = product(basis.view(), within);
+            let residuals =
+                (product(images.view(), within) - &vectors * &values).pow2().sum_axis(Axis(0)).sqrt();
+            if residuals
+                .iter()
+                .zip(&values)
+                .all(|(residual, value)| *residual <= tolerance * value + 1e-14 * values[0])
+            {
+                return Some((values, vectors));
+            }
+        }
+    }
+    symmetric_eigen(a)
+        .map(|(values, vectors)| (values.slice_move(s![..count]), vectors.slice(s![.., ..count]).to_owned()))
+}
+
+/// The inverse of a square matrix.
+pub fn inverse(a: ArrayView2<f64>) -> Array2<f64> {
+    use faer::linalg::solvers::DenseSolveCore;
+    owned(Contiguous::new(a).matrix().partial_piv_lu().inverse().as_ref())
+}
+
+/// The orthogonal matrix nearest to a square one.
+pub fn nearest_orthogonal(a: ArrayView2<f64>) -> Option<Array2<f64>> {
+    let svd = Contiguous::new(a).matrix().svd().ok()?;
+    Some(product(owned(svd.U()).view(), owned(svd.V()).t()))
 }
 
 /// The eigenvalues of a symmetric matrix, largest first, and its eigenvectors as columns.
@@ -137,6 +182,16 @@ impl Cholesky {
     /// `(L L')^-1 b`
     pub fn solve(&self, b: ArrayView2<f64>) -> Array2<f64> {
         self.solve_upper(self.solve_lower(b).view())
+    }
+
+    /// `L`
+    pub fn lower(&self) -> Array2<f64> {
+        owned(self.0.L())
+    }
+
+    /// `L^-1`
+    pub fn inverse_lower(&self) -> Array2<f64> {
+        self.solve_lower(Array2::eye(self.0.L().nrows()).view())
     }
 
     /// `ln det L`

@@ -225,3 +225,64 @@ fn a_wide_layer_gives_the_draws_of_a_plain_sweep() {
         outputs[unit] = layer.outputs[unit];
     }
 }
+
+fn assert_panels_match_plain_sums<T: Real>() {
+    let (rows, centres) = (random_matrix(13, 37), random_matrix(21, 37) + 0.25);
+    let (flat, mut list) = (rows.mapv(T::of).into_flat().to_vec(), (0..13).rev().collect::<Vec<u32>>());
+    let (panels, mut seen) = (0..21_usize.div_ceil(T::WIDTH), 0);
+    let mut check = |scale: f64, panel: usize, row: usize, distances: &[T], least: T| {
+        for (distance, centre) in distances.iter().zip(centres.outer_iter().skip(panel * T::WIDTH)) {
+            assert!(
+                (distance.wide() * scale / (&rows.row(row) - &centre).pow2().sum() - 1.0).abs()
+                    < 50.0 * T::ROUNDING
+            );
+            assert!(least <= *distance && distances.contains(&least));
+            seen += 1;
+        }
+    };
+    Centres::new(21, 37, |one, column| centres[(one, column)]).distances(
+        panels.clone(),
+        &flat,
+        &list,
+        &mut |a, b, c: &[T], d| check(1.0, a, b, c, d),
+    );
+    let ellipsoids = Ellipsoids::new(
+        ndarray::Array1::zeros(21).view(),
+        centres.view(),
+        Array2::from_elem((21, 37), 4.0).view(),
+    );
+    ellipsoids.distances(panels, &flat, &list, &mut |a, b, c: &[T], d| check(4.0, a, b, c, d));
+    assert_eq!(seen, 2 * 13 * 21);
+
+    let lower =
+        random_matrix(37, 37) * Array2::from_shape_fn((37, 37), |(row, column)| f64::from(column <= row));
+    let (mut totals, mut limits) = ([T::of(0.0); 13], [T::of(1e9); 13]);
+    limits[4] = T::of(0.0);
+    Whitener::new(lower.view(), centres.row(0)).add_distances(&flat, &mut list, &mut totals, &limits);
+    assert!(list.len() == 12 && !list.contains(&4));
+    for row in list.into_iter().map(|row| row as usize) {
+        assert!(
+            (totals[row].wide() / lower.dot(&(&rows.row(row) - &centres.row(0))).pow2().sum() - 1.0).abs()
+                < 200.0 * T::ROUNDING
+        );
+    }
+}
+
+#[test]
+fn panels_match_plain_sums() {
+    assert_panels_match_plain_sums::<f32>();
+    assert_panels_match_plain_sums::<f64>();
+}
+
+#[test]
+fn leading_eigenvectors_are_those_of_the_whole_spectrum() {
+    let axes = linalg::more_columns(Array2::zeros((300, 0)).view(), 300, None);
+    // A decaying spectrum with a triple eigenvalue, and one of rank two.
+    for spectrum in [|i: usize| 1.0 / (i.max(2) as f64), |i: usize| f64::from(i < 2)] {
+        let matrix = linalg::gram((&axes * &ndarray::Array1::from_shape_fn(300, spectrum).sqrt()).view());
+        let (values, vectors) = linalg::leading_eigen(matrix.view(), 5, 1e-10).unwrap();
+        assert!(values.iter().enumerate().all(|(i, value)| (value - spectrum(i)).abs() < 1e-12));
+        assert!((matrix.dot(&vectors) - &vectors * &values).abs().sum() < 1e-8);
+        assert!((vectors.t().dot(&vectors) - Array2::<f64>::eye(5)).abs().sum() < 1e-10);
+    }
+}

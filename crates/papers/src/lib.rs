@@ -1,6 +1,8 @@
 //! Published experiments, run again through Barlow's public interface.
 
 mod bars;
+mod controls;
+mod explaining_away;
 mod stereo;
 mod toy;
 mod unit;
@@ -29,6 +31,8 @@ pub struct Experiment {
 pub static EXPERIMENTS: &[Experiment] = &[
     Experiment { name: "bars", run: bars::reproduce },
     Experiment { name: "stereo", run: stereo::reproduce },
+    Experiment { name: "explaining-away", run: explaining_away::reproduce },
+    Experiment { name: "controls", run: controls::reproduce },
 ];
 
 /// Our numbers beside the paper's, and its figures drawn anew.

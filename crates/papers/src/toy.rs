@@ -15,7 +15,7 @@ use rayon::prelude::*;
 
 use crate::{Effort, Findings};
 
-const TRAINING_IMAGES: usize = 1000;
+pub(crate) const TRAINING_IMAGES: usize = 1000;
 
 type Images = (Array2<f64>, Vec<bool>);
 
@@ -68,7 +68,7 @@ fn success(training: (&[bool], &[bool]), guesses: &[bool], classes: &[bool]) -> 
     ([on.0 / on.1, off.0 / off.1], (on.0 + off.0) / (on.1 + off.1))
 }
 
-fn unit_rows(rows: &Array2<f64>) -> Array2<f64> {
+pub(crate) fn unit_rows(rows: &Array2<f64>) -> Array2<f64> {
     rows / &rows
         .pow2()
         .sum_axis(Axis(1))

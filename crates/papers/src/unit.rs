@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use barlow_report::{Chart, Section, Series};
+use barlow_report::{Chart, Section, Series, Style};
 
 use crate::Findings;
 
@@ -10,7 +10,7 @@ const STEP: f64 = 0.01;
 
 fn curve(label: &'static str, from: f64, height: impl Fn(f64) -> f64) -> Series {
     let states = (0..=600).map(|index| f64::from(index) * STEP - 3.0).filter(|&y| y >= from);
-    Series { label, points: states.map(|y| (y, height(y))).collect(), filled: false }
+    Series { label, points: states.map(|y| (y, height(y))).collect(), style: Style::Line }
 }
 
 fn chart(vertical: &str, series: Vec<Series>) -> Chart {
@@ -29,8 +29,10 @@ pub(crate) fn draw(findings: &mut Findings) {
     let bottom_up = |y: f64| 1.5 * (y.max(0.0) - 1.3).powi(2);
     let energy = |y| top_down(y) + bottom_up(y);
     let total: f64 = curve("", -3.0, |y| (-energy(y)).exp() * STEP).points.iter().map(|point| point.1).sum();
-    let posterior =
-        chart("p(y)", vec![Series { filled: true, ..curve("", -3.0, |y| (-energy(y)).exp() / total) }]);
+    let posterior = chart(
+        "p(y)",
+        vec![Series { style: Style::Filled, ..curve("", -3.0, |y| (-energy(y)).exp() / total) }],
+    );
     let energies = chart(
         "E(y)",
         vec![

@@ -7,11 +7,17 @@ use std::{
 };
 
 use barlow::{
-    InferOptions,
-    model::{Arrays, Kind, options::Declared},
+    InferOptions, Run,
+    model::{
+        Arrays, Kind,
+        options::{Declared, spell},
+    },
 };
 use barlow_formats::{model_file, write_atomically};
-use numpy::{IntoPyArray, PyArray2, PyArray4, PyArrayDyn, PyReadonlyArray2, PyReadonlyArrayDyn};
+use numpy::{
+    IntoPyArray, PyArray1, PyArray2, PyArray4, PyArrayDyn, PyReadonlyArray1, PyReadonlyArray2,
+    PyReadonlyArrayDyn,
+};
 use pyo3::{prelude::*, types::PyDict};
 
 use crate::{
@@ -20,6 +26,18 @@ use crate::{
 };
 
 type Table<'py> = Bound<'py, PyArray2<f64>>;
+
+type Labels<'py> = Bound<'py, PyArray1<i32>>;
+type Named<'py> = HashMap<String, PyReadonlyArrayDyn<'py, f64>>;
+type Published<'py> = BTreeMap<String, Bound<'py, PyArrayDyn<f64>>>;
+
+fn arrays(named: Named) -> Arrays {
+    Arrays(named.into_iter().map(|(name, array)| (name, array.as_array().to_owned())).collect())
+}
+
+fn published(py: Python<'_>, arrays: Arrays) -> Published<'_> {
+    arrays.0.into_iter().map(|(name, array)| (name, array.into_pyarray(py))).collect()
+}
 
 #[pyclass(frozen, module = "barlow._native")]
 pub(crate) struct Model(Box<dyn barlow::model::Model>);
@@ -35,6 +53,7 @@ impl Model {
         (model_file::to_bytes(&*self.0),)
     }
 
+    /// Without a `start`, not even an empty one, this is the first of many batches.
     #[staticmethod]
     fn fit(
         py: Python,
@@ -42,22 +61,20 @@ impl Model {
         options: &str,
         input: Input,
         control: Control,
-        first_batch: bool,
+        start: Option<Named>,
     ) -> PyResult<Self> {
         let (kind, settings, data) = (Kind::named(kind).raise()?, settings(options)?, input.data()?);
-        let fit = if first_batch { kind.start } else { kind.fit };
-        control.run(py, |run| fit(&settings, &data, run)).map(Self)
+        let start = start.map(arrays);
+        let fit = |run: &Run| match &start {
+            Some(start) => (kind.fit)(&settings, start, &data, run),
+            None => (kind.start)(&settings, &data, run),
+        };
+        control.run(py, fit).map(Self)
     }
 
     #[staticmethod]
-    fn from_parameters(
-        kind: &str,
-        options: &str,
-        arrays: HashMap<String, PyReadonlyArrayDyn<f64>>,
-    ) -> PyResult<Self> {
-        let arrays =
-            Arrays(arrays.into_iter().map(|(name, array)| (name, array.as_array().to_owned())).collect());
-        (Kind::named(kind).raise()?.from_parameters)(&settings(options)?, &arrays).map(Self).raise()
+    fn from_parameters(kind: &str, options: &str, given: Named) -> PyResult<Self> {
+        (Kind::named(kind).raise()?.from_parameters)(&settings(options)?, &arrays(given)).map(Self).raise()
     }
 
     #[staticmethod]
@@ -73,8 +90,51 @@ impl Model {
         serde_json::json!(self.0.header()).to_string()
     }
 
-    fn parameters<'py>(&self, py: Python<'py>) -> BTreeMap<String, Bound<'py, PyArrayDyn<f64>>> {
-        self.0.parameters().0.into_iter().map(|(name, array)| (name, array.into_pyarray(py))).collect()
+    fn parameters<'py>(&self, py: Python<'py>) -> Published<'py> {
+        published(py, self.0.parameters())
+    }
+
+    /// Each row's log-likelihood, its kind, and the standard error, AIC and BIC of them all.
+    fn likelihood<'py>(
+        &self,
+        py: Python<'py>,
+        input: Input,
+        control: Control,
+    ) -> PyResult<(Bound<'py, PyArray1<f64>>, String, [f64; 3])> {
+        let data = input.data()?;
+        let found = control.run(py, |run| self.0.as_score()?.likelihood(&data, run))?;
+        let (kind, summaries) =
+            (spell(&serde_json::json!(found.kind)), [found.standard_error(), found.aic(), found.bic()]);
+        Ok((found.values.into_pyarray(py), kind, summaries))
+    }
+
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        input: Input,
+        control: Control,
+    ) -> PyResult<(Labels<'py>, Bound<'py, PyArray1<f64>>)> {
+        let data = input.data()?;
+        let (labels, distances) = control.run(py, |run| self.0.as_predict()?.predict(&data, run))?;
+        Ok((
+            PyArray1::from_iter(py, labels.into_iter().map(|label| label as i32)),
+            distances.into_pyarray(py),
+        ))
+    }
+
+    fn covariance<'py>(&self, py: Python<'py>) -> PyResult<Table<'py>> {
+        Ok(self.0.as_score().and_then(|model| model.covariance()).raise()?.into_pyarray(py))
+    }
+
+    fn training_labels<'py>(&self, py: Python<'py>) -> Option<Labels<'py>> {
+        Some(PyArray1::from_iter(
+            py,
+            self.0.as_predict().ok()?.training_labels()?.iter().map(|&label| label as i32),
+        ))
+    }
+
+    fn condition<'py>(&self, py: Python<'py>, row: PyReadonlyArray1<f64>) -> PyResult<Published<'py>> {
+        Ok(published(py, self.0.as_predict().and_then(|model| model.condition(row.as_array())).raise()?))
     }
 
     /// A copy that has learned from one more batch.

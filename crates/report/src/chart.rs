@@ -4,15 +4,31 @@ use plotters::prelude::*;
 
 const COLOURS: [RGBColor; 3] = [RGBColor(31, 96, 160), RGBColor(204, 102, 30), RGBColor(60, 60, 60)];
 
-/// One line.
+/// How a series is drawn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Style {
+    /// As a line.
+    #[default]
+    Line,
+    /// As a line that is shaded down to zero.
+    Filled,
+    /// As faint dots.
+    Dots,
+    /// As bold dots.
+    Marks,
+    /// As a line between each pair.
+    Segments,
+}
+
+/// Points of one colour.
 #[derive(Clone, Debug, Default)]
 pub struct Series {
     /// For the legend. Leave it empty for none.
     pub label: &'static str,
     /// The corners of the line.
     pub points: Vec<(f64, f64)>,
-    /// Whether to shade down to zero.
-    pub filled: bool,
+    /// How they are drawn.
+    pub style: Style,
 }
 
 /// Lines on shared axes.
@@ -27,16 +43,20 @@ pub struct Chart {
 impl Chart {
     /// A histogram of percentages, in steps of 2.5.
     pub fn percentages(values: impl Iterator<Item = f64>, axes: [&str; 2]) -> Self {
-        const BINS: usize = 40;
-        let (mut counts, step) = ([0.0; BINS], 100.0 / BINS as f64);
-        values.for_each(|value| counts[((value / step) as usize).min(BINS - 1)] += 1.0);
-        let points = counts
-            .iter()
-            .enumerate()
-            .flat_map(|(bin, &count)| [(bin as f64 * step, count), ((bin + 1) as f64 * step, count)]);
+        let mut counts = [0.0; 40];
+        values.for_each(|value| counts[((value / 2.5) as usize).min(39)] += 1.0);
+        Self::bars(&counts, 0.0, 2.5, axes)
+    }
+
+    /// Bars of these heights, each `step` wide, from `start` onwards.
+    pub fn bars(counts: &[f64], start: f64, step: f64, axes: [&str; 2]) -> Self {
+        let points = counts.iter().enumerate().flat_map(|(bin, &count)| {
+            [(start + bin as f64 * step, count), (start + (bin + 1) as f64 * step, count)]
+        });
+        let points = [(start, 0.0)].into_iter().chain(points);
         Self {
             axes: axes.map(String::from),
-            series: vec![Series { label: "", points: points.collect(), filled: true }],
+            series: vec![Series { label: "", points: points.collect(), style: Style::Filled }],
         }
     }
 
@@ -57,7 +77,14 @@ impl Chart {
         };
         let (low, high) =
             (values().reduce(f64::min).unwrap_or(0.0), values().reduce(f64::max).unwrap_or(0.0));
-        (low, high.max(low + 1e-6 * (1.0 + low.abs())))
+        let high = high.max(low + 1e-6 * (1.0 + low.abs()));
+        // Dots need room at the edges.
+        let margin = if self.series.iter().any(|series| series.style == Style::Dots) {
+            0.03 * (high - low)
+        } else {
+            0.0
+        };
+        (low - margin, high + margin)
     }
 
     fn draw(&self, svg: &mut String) -> Result<(), Box<dyn std::error::Error>> {
@@ -82,11 +109,19 @@ impl Chart {
             .draw()?;
         for (series, &colour) in self.series.iter().zip(COLOURS.iter().cycle()) {
             let points = series.points.iter().copied();
-            let drawn = if series.filled {
-                chart.draw_series(AreaSeries::new(points, 0.0, colour.mix(0.35)).border_style(colour))?
-            } else {
-                chart.draw_series(LineSeries::new(points, colour.stroke_width(2)))?
-            };
+            let drawn = match series.style {
+                Style::Filled => {
+                    chart.draw_series(AreaSeries::new(points, 0.0, colour.mix(0.35)).border_style(colour))
+                }
+                Style::Line => chart.draw_series(LineSeries::new(points, colour.stroke_width(2))),
+                Style::Dots => {
+                    chart.draw_series(points.map(|point| Circle::new(point, 2, colour.mix(0.4).filled())))
+                }
+                Style::Marks => chart.draw_series(points.map(|point| Circle::new(point, 4, colour.filled()))),
+                Style::Segments => {
+                    chart.draw_series(series.points.chunks(2).map(|pair| PathElement::new(pair, colour)))
+                }
+            }?;
             if !series.label.is_empty() {
                 drawn
                     .label(series.label)

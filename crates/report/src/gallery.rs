@@ -67,6 +67,18 @@ impl Gallery {
         self.panel(caption, rows.select(Axis(0), units).view(), labels, None, across, width)
     }
 
+    /// Points in the data's space, each with a label if it is to be tabled.
+    pub fn centres(
+        &self,
+        caption: &str,
+        rows: ArrayView2<f64>,
+        labels: impl Iterator<Item = String>,
+        across: usize,
+        width: usize,
+    ) -> Panel {
+        self.panel(caption, rows, labels, Some(Contrast::spanning(rows)), across, width)
+    }
+
     /// Rows of data.
     pub fn rows(
         &self,

@@ -1,12 +1,15 @@
 //! Figures, and self-contained HTML pages made of them.
 
 mod chart;
+mod clusters;
+mod factors;
 mod gallery;
 mod model;
+mod net;
 mod page;
 mod picture;
 
-pub use chart::{Chart, Series};
+pub use chart::{Chart, Series, Style};
 pub use model::{model_report, summary_facts};
 pub use page::{Cell, Page, Panel, Section};
 pub use picture::{Contrast, Picture};

@@ -227,6 +227,11 @@ impl<'a> Rows<'a> {
         self.data.weights.as_ref().map_or(1.0, |weights| weights[if self.is_table { row } else { frame() }])
     }
 
+    /// Whether every value is in single precision, so that arithmetic may be too.
+    pub fn are_single(&self) -> bool {
+        self.data.parts.iter().all(|part| matches!(part, super::Values::F32(_)))
+    }
+
     pub fn is_weighted(&self) -> bool {
         self.data.weights.is_some()
     }
@@ -234,9 +239,12 @@ impl<'a> Rows<'a> {
     pub fn read(&self, indices: &[usize]) -> Array2<f64> {
         let length = self.box_len();
         let mut values = vec![0.0; indices.len() * length];
-        for (&row, out) in indices.iter().zip(values.chunks_exact_mut(length)) {
-            let (index, [first, top, left]) = self.locate(row);
-            for (out, time) in out.chunks_exact_mut(length / self.size[0]).zip(first..) {
+        let mut rest = &mut values[..];
+        // Consecutive rows of one table are a single rectangle.
+        for run in indices.chunk_by(|&a, &b| b == a + 1 && self.are_plain() && self.grids.len() == 1) {
+            let (out, (index, [first, top, left])) =
+                (rest.split_off_mut(..run.len() * length).expect("sized to fit"), self.locate(run[0]));
+            for (out, time) in out.chunks_exact_mut(out.len() / self.size[0]).zip(first..) {
                 let (part, frame) =
                     if self.joined { (&self.data.parts[time], 0) } else { (&self.data.parts[index], time) };
                 part.read([frame, top, left], self.size[2], part.dim()[3] > self.channels, out);

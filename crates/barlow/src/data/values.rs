@@ -1,5 +1,6 @@
 //! Arrays of numbers in the types that recordings and images come in, so that none need be copied.
 
+use barlow_kernels::vectorised;
 use ndarray::{Array, ArrayBase, ArrayView, ArrayView4, CowRepr, Dimension, Ix4, IxDyn, RawData};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -147,6 +148,13 @@ impl Frames<'_> {
         ) {
             let (_, height, full_width, channels) = array.dim();
             let flat = array.to_slice().filter(|_| !to_grey);
+            if let Some(flat) = flat.filter(|_| width == full_width) {
+                let values = &flat[(frame * height + top) * width * channels..];
+                return vectorised(
+                    #[inline(always)]
+                    || out.iter_mut().zip(values).for_each(|(out, &value)| *out = value.into()),
+                );
+            }
             for (line, y) in out.chunks_exact_mut(if to_grey { width } else { width * channels }).zip(top..) {
                 let at = |x: usize, channel: usize| array[(frame, y, left + x, channel)].into();
                 if let Some(flat) = flat {
@@ -168,7 +176,13 @@ impl Frames<'_> {
     /// Folds all values, in the order in which they lie in memory.
     pub(super) fn fold<A>(&self, start: A, step: impl Fn(A, f64) -> A) -> A {
         fn fold<T: Copy + Into<f64>, A>(array: ArrayView4<T>, start: A, step: impl Fn(A, f64) -> A) -> A {
-            array.fold(start, |so_far, &x| step(so_far, x.into()))
+            match array.to_slice_memory_order() {
+                Some(flat) => vectorised(
+                    #[inline(always)]
+                    || flat.iter().fold(start, |so_far, &x| step(so_far, x.into())),
+                ),
+                None => array.fold(start, |so_far, &x| step(so_far, x.into())),
+            }
         }
         typed!(self, array => fold(array.view(), start, step))
     }

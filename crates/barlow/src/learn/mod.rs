@@ -2,12 +2,16 @@
 //!
 //! A model turns a block of rows into statistics, statistics add up, and the model updates from
 //! their sum. The driver owns the blocks, threads, restarts, stopping, progress and cancellation.
+//! Stochastic learners take small steps through a pool of rows; exact ones sum over a whole table.
 
+mod ascent;
 mod pool;
 mod population;
 mod run;
 mod stopping;
+mod table;
 
+pub(crate) use ascent::{Ascent, Climb, Extrapolate};
 use ndarray::{Array1, Array2};
 pub(crate) use pool::{Plan, Pool};
 pub(crate) use population::Population;
@@ -15,6 +19,7 @@ pub use run::{MOST_THREADS, Monitor, Progress, Run};
 use serde::{Deserialize, Serialize};
 pub use stopping::Stop;
 pub(crate) use stopping::{Phase, Stopping};
+pub(crate) use table::{Job, Table};
 
 use crate::{Key, Result, prepare::Preparation};
 
@@ -45,6 +50,49 @@ pub(crate) struct Block {
 /// Statistics that add up.
 pub(crate) trait Merge: Send {
     fn merge(&mut self, other: Self);
+}
+
+impl<A: Merge, B: Merge> Merge for (A, B) {
+    fn merge(&mut self, other: Self) {
+        self.0.merge(other.0);
+        self.1.merge(other.1);
+    }
+}
+
+impl Merge for f64 {
+    fn merge(&mut self, other: Self) {
+        *self += other;
+    }
+}
+
+/// Items from all blocks, in order.
+pub(crate) struct Listed<T>(pub Vec<T>);
+
+impl<T> FromIterator<T> for Listed<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self(items.into_iter().collect())
+    }
+}
+
+impl<T: Send> Merge for Listed<T> {
+    fn merge(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+}
+
+/// Visits slots in parallel. The tree of sums depends only on how many there are.
+fn merged<S: Send, T: Merge>(slots: &mut [S], visit: &(impl Fn(&mut S) -> Result<T> + Sync)) -> Result<T> {
+    if let [slot] = slots {
+        return visit(slot);
+    }
+    let (left, right) = slots.split_at_mut(slots.len() / 2);
+    let (left, right) = match rayon::current_thread_index() {
+        Some(_) => rayon::join(|| merged(left, visit), || merged(right, visit)),
+        None => (merged(left, visit), merged(right, visit)),
+    };
+    let mut left = left?;
+    left.merge(right?);
+    Ok(left)
 }
 
 /// A weighted sum of the objective over rows.

@@ -5,7 +5,7 @@
 
 use rand::seq::SliceRandom;
 
-use super::{Block, Driver, Learner, Merge, Phase, Score};
+use super::{Block, Driver, Learner, Merge, Phase, Score, merged};
 use crate::{Key, Result};
 
 /// The objective is measured on about this many rows. They never leave the pool, so that one pass
@@ -105,22 +105,6 @@ impl<'a, S: Send> Pool<'a, S> {
         }
         Ok(score.sum / score.weight + driver.preparation.layout().log_density)
     }
-}
-
-/// Visits slots in parallel. The tree of sums depends only on how many there are.
-fn merged<S: Send, T: Merge>(
-    slots: &mut [Slot<S>],
-    visit: &(impl Fn(&mut Slot<S>) -> Result<(T, Score)> + Sync),
-) -> Result<(T, Score)> {
-    if let [slot] = slots {
-        return visit(slot);
-    }
-    let (left, right) = slots.split_at_mut(slots.len() / 2);
-    let (left, right) = rayon::join(|| merged(left, visit), || merged(right, visit));
-    let (mut left, right) = (left?, right?);
-    left.0.merge(right.0);
-    left.1.merge(right.1);
-    Ok(left)
 }
 
 impl Driver<'_> {

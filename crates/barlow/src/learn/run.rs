@@ -81,8 +81,19 @@ impl Run<'_> {
         pool.map_err(|error| Error::Failed(format!("cannot start {threads} threads: {error}")))?.install(job)
     }
 
+    /// As [`Self::install`], but a job of few multiplications stays on this thread, as starting others
+    /// would cost more than they save.
+    pub(crate) fn install_for<T: Send>(
+        &self,
+        multiplications: usize,
+        job: impl FnOnce() -> Result<T> + Send,
+    ) -> Result<T> {
+        let is_valid = self.threads.is_none_or(|threads| (1..=MOST_THREADS).contains(&threads));
+        if is_valid && multiplications < 500_000 { job() } else { self.install(job) }
+    }
+
     /// Does `work` on consecutive blocks of `0..rows` in parallel, and hands the results to `gather`
-    /// in order. Only a few results wait at a time. Call it within [`Self::install`].
+    /// in order. Only a few results wait at a time. Outside [`Self::install`] it uses one thread.
     pub(crate) fn for_blocks<T: Send>(
         &self,
         task: &'static str,
@@ -101,6 +112,11 @@ impl Run<'_> {
             self.monitor.progress(Progress { task, done, total: rows, objective: None });
             result
         };
+        if rayon::current_thread_index().is_none() {
+            return blocks
+                .into_iter()
+                .try_for_each(|block| watched(&block).map(|result| gather(block, result)));
+        }
         for wave in blocks.chunks(32 * rayon::current_num_threads()) {
             let results: Vec<_> = wave.par_iter().with_max_len(1).map(watched).collect();
             for (block, result) in wave.iter().zip(results) {

@@ -4,10 +4,19 @@ use super::{
     Arrays, Error, Fit, Header, Model, Result, Saved,
     options::{Field, Settings, spell},
 };
-use crate::{Data, Run, rectified};
+use crate::{Data, Run, elastic, factor_analysis, gaussian_mixture, gtm, k_means, pca, rectified, som};
 
 /// Every model.
-pub static MODELS: &[Kind] = &[Kind::of::<rectified::Options>()];
+pub static MODELS: &[Kind] = &[
+    Kind::of::<rectified::Options>(),
+    Kind::of::<k_means::Options>(),
+    Kind::of::<gaussian_mixture::Options>(),
+    Kind::of::<som::Options>(),
+    Kind::of::<elastic::Options>(),
+    Kind::of::<gtm::Options>(),
+    Kind::of::<pca::Options>(),
+    Kind::of::<factor_analysis::Options>(),
+];
 
 type Built = Result<Box<dyn Model>>;
 
@@ -23,8 +32,8 @@ pub struct Kind {
     pub fields: fn() -> Vec<Field>,
     /// Checks options before any work starts.
     pub check: fn(&Settings) -> Result<()>,
-    /// Fits it.
-    pub fit: fn(&Settings, &Data, &Run) -> Built,
+    /// Fits it, from any starting parameters.
+    pub fit: fn(&Settings, &Arrays, &Data, &Run) -> Built,
     /// Starts it on a first batch, for [`Model::partial_fit`] to continue.
     pub start: fn(&Settings, &Data, &Run) -> Built,
     /// Builds it from parameters that are named as in [`Model::parameters`].
@@ -40,7 +49,9 @@ impl Kind {
             summary: O::SUMMARY,
             fields: O::fields,
             check: |settings| O::from_settings(settings).map(drop),
-            fit: |settings, data, run| Ok(Box::new(O::from_settings(settings)?.fit(data, run)?)),
+            fit: |settings, start, data, run| {
+                Ok(Box::new(O::from_settings(settings)?.fit_from(start, data, run)?))
+            },
             start: |settings, data, run| Ok(Box::new(O::from_settings(settings)?.start(data, run)?)),
             from_parameters: |settings, arrays| {
                 Ok(Box::new(O::from_settings(settings)?.with_parameters(arrays)?))

@@ -2,6 +2,9 @@
 
 mod diagnostics;
 mod error;
+mod family;
+mod fitted;
+mod likelihood;
 mod list;
 pub mod options;
 mod posterior;
@@ -9,8 +12,11 @@ mod saved;
 
 pub(crate) use diagnostics::Traces;
 pub use error::{Error, Result};
+pub(crate) use family::{Family, Latent, Learned, Reader, normals};
+pub use fitted::Fitted;
+pub use likelihood::{Accuracy, Likelihood};
 pub use list::{Kind, MODELS};
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView1, ArrayView2};
 pub use posterior::{InferOptions, LayerPosterior, Posterior};
 pub use saved::{Arrays, Header, Saved};
 
@@ -32,6 +38,12 @@ pub trait Fit: options::Declared {
 
     /// Learns from `data` until there is no more to gain.
     fn fit(&self, data: &Data, run: &Run) -> Result<Self::Model>;
+
+    /// As [`Self::fit`], but from given values of some parameters, named as in [`Model::parameters`].
+    fn fit_from(&self, start: &Arrays, data: &Data, run: &Run) -> Result<Self::Model> {
+        start.expect_only(&[])?;
+        self.fit(data, run)
+    }
 
     /// Learns from the first of many batches, which also fixes the preprocessing.
     /// [`Model::partial_fit`] takes the rest.
@@ -86,6 +98,16 @@ pub trait Model: Send + Sync + 'static {
         Err(Error::Model(format!("{} cannot generate data", self.header().model)))
     }
 
+    /// The model as one with a density.
+    fn as_score(&self) -> Result<&dyn ScoreSamples> {
+        Err(Error::Model(format!("{} has no likelihood that can be computed", self.header().model)))
+    }
+
+    /// The model as one that puts each row in a cluster.
+    fn as_predict(&self) -> Result<&dyn Predict> {
+        Err(Error::Model(format!("{} has no clusters", self.header().model)))
+    }
+
     /// The model as one that fills in missing values.
     fn as_impute(&self) -> Result<&dyn Impute> {
         Err(Error::Model(format!("{} cannot fill in missing values", self.header().model)))
@@ -96,6 +118,28 @@ pub trait Model: Send + Sync + 'static {
 pub trait Infer {
     /// The posterior of each row. It depends on that row and the seed alone.
     fn infer(&self, data: &Data, options: &InferOptions, run: &Run) -> Result<Posterior>;
+}
+
+/// A model with a density.
+pub trait ScoreSamples {
+    /// The likelihood of each raw row. Missing values are integrated out.
+    fn likelihood(&self, data: &Data, run: &Run) -> Result<Likelihood>;
+
+    /// The covariance of raw rows, if the model is one Gaussian.
+    fn covariance(&self) -> Result<Array2<f64>>;
+}
+
+/// A model whose hidden cause is one of several clusters.
+pub trait Predict {
+    /// Each row's cluster, counting from 0, and its squared distance from that cluster's centre.
+    fn predict(&self, data: &Data, run: &Run) -> Result<(Vec<usize>, Vec<f64>)>;
+
+    /// The cluster of each training row, if the fit has just found them.
+    fn training_labels(&self) -> Option<&[u32]>;
+
+    /// The `weights`, `means` and full `covariances` of the mixture that a raw row's missing values
+    /// follow, given its others.
+    fn condition(&self, row: ArrayView1<f64>) -> Result<Arrays>;
 }
 
 /// Generated rows.

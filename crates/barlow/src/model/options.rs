@@ -1,6 +1,8 @@
 //! Options are declared once, as a documented struct. This module describes and checks such structs,
 //! so that flags, Python signatures and file headers can follow from them.
 
+use std::{any::TypeId, cell::RefCell, collections::HashMap};
+
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
@@ -44,7 +46,7 @@ pub struct Field {
 
 /// A struct of options. Bounds are `range` attributes; `extend("auto" = true)` marks an `Option`
 /// whose value is chosen automatically.
-pub trait Declared: Default + Serialize + DeserializeOwned + JsonSchema {
+pub trait Declared: Default + Serialize + DeserializeOwned + JsonSchema + 'static {
     /// Rules that span several options.
     fn check_together(&self) -> Result<()> {
         Ok(())
@@ -52,6 +54,11 @@ pub trait Declared: Default + Serialize + DeserializeOwned + JsonSchema {
 
     /// The options, in the order of their declaration.
     fn fields() -> Vec<Field> {
+        // Making a schema takes longer than a small fit.
+        thread_local!(static KNOWN: RefCell<HashMap<TypeId, Vec<Field>>> = RefCell::default());
+        if let Some(fields) = KNOWN.with_borrow(|known| known.get(&TypeId::of::<Self>()).cloned()) {
+            return fields;
+        }
         let generator = SchemaSettings::default().with(|s| s.inline_subschemas = true).into_generator();
         let schema = generator.into_root_schema_for::<Self>().to_value();
         let describe = |(name, default): (String, Value)| {
@@ -59,7 +66,9 @@ pub trait Declared: Default + Serialize + DeserializeOwned + JsonSchema {
             let automatic = schema["auto"] == true;
             Field { help: help(schema), domain: Domain::of(schema), name, default, automatic }
         };
-        Self::default().settings().into_iter().map(describe).collect()
+        let fields: Vec<_> = Self::default().settings().into_iter().map(describe).collect();
+        KNOWN.with_borrow_mut(|known| known.insert(TypeId::of::<Self>(), fields.clone()));
+        fields
     }
 
     /// Every option by name.

@@ -32,6 +32,26 @@ impl Arrays {
         self.0.insert(name.into(), array.into_dyn());
     }
 
+    /// Adds a single number.
+    pub fn put_number(&mut self, name: &str, value: f64) {
+        self.put(name, ndarray::arr0(value));
+    }
+
+    /// The single number of this name.
+    pub fn number(&self, name: &str) -> Result<f64> {
+        Ok(self.get(name, ())?.into_scalar())
+    }
+
+    /// Refuses arrays that would be ignored.
+    pub(crate) fn expect_only(&self, names: &[&str]) -> Result<()> {
+        match self.0.keys().find(|name| !names.contains(&name.as_str())) {
+            Some(name) => {
+                Err(Error::Model(format!("{name} cannot be given to this model, which takes {names:?}")))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// Whether there is an array of this name.
     pub fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)

@@ -22,6 +22,8 @@ pub struct Layout {
     pub log_offset: Option<f64>,
     /// Values in a row as the model sees it.
     pub modelled: usize,
+    /// The logarithm of the factor by which whitening and mean removal change volumes.
+    pub log_volume: f64,
     /// What turns the mean log density of modelled training rows into that of the raw ones.
     pub log_density: f64,
 }

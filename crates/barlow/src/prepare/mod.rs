@@ -8,19 +8,22 @@
 //! removal. The directions that it sets aside are scaled to unit variance and count as Gaussian, so
 //! a model of the rest is still a model of whole raw rows.
 
+mod batch;
 mod filter;
 mod layout;
 mod options;
 mod patches;
 mod rotation;
 mod survey;
+mod totals;
 
 use barlow_kernels::linalg::product;
+pub(crate) use batch::Batch;
 pub use layout::Layout;
 use ndarray::{Array1, Array2, Array4, ArrayView1, ArrayView2, Axis, s};
 pub use options::{Preprocessing, Whitening};
 pub(crate) use rotation::Rotation;
-pub(crate) use survey::Survey;
+pub(crate) use survey::{Scaling, Survey};
 
 use crate::{
     Data, Depth, Error, Result,
@@ -56,9 +59,16 @@ impl Preparation {
             encoding: None,
             log_offset: None,
             modelled: varying.len(),
+            log_volume: 0.0,
             log_density,
         };
         Self { layout, options: Preprocessing::default(), centre, scale, varying, rotation: None }
+    }
+
+    /// The same, as made by these options for columns with these names.
+    pub(crate) fn with_options(mut self, options: Preprocessing, names: Option<&[String]>) -> Self {
+        self.layout.column_names = names.map(<[String]>::to_vec);
+        Self { options, ..self }
     }
 
     /// The shape and names of the data.
@@ -168,13 +178,17 @@ impl Preparation {
 
     /// These rows at the standard stage, with NaN left in place.
     pub(crate) fn standardise(&self, rows: &Rows, indices: &[usize]) -> Result<Array2<f64>> {
+        self.standardise_within(rows, indices, FARTHEST)
+    }
+
+    fn standardise_within(&self, rows: &Rows, indices: &[usize], farthest: f64) -> Result<Array2<f64>> {
         let raw = rows.read(indices);
         let mut standard = Array2::zeros((indices.len(), self.varying.len()));
         for ((raw, mut standard), index) in raw.outer_iter().zip(standard.outer_iter_mut()).zip(indices) {
             for (out, &column) in standard.iter_mut().zip(&self.varying) {
                 let value = raw[column];
                 *out = (logged(value, self.layout.log_offset) - self.centre[column]) / self.scale[column];
-                if !value.is_nan() && (out.is_nan() || out.abs() > FARTHEST) {
+                if !value.is_nan() && (out.is_nan() || out.abs() > farthest) {
                     let problem = if out.is_finite() {
                         "over a million standard deviations from the training data"
                     } else {
@@ -255,9 +269,11 @@ impl Preparation {
         raw
     }
 
-    /// Each constant column, with its raw value.
-    pub(crate) fn constants(&self) -> impl Iterator<Item = (usize, f64)> {
-        self.centre.iter().copied().enumerate().filter(|&(column, _)| self.scale[column] == 0.0)
+    /// Puts each constant column's value where it is missing from these raw rows.
+    pub(crate) fn fill_constants(&self, rows: &mut Array2<f64>) {
+        for column in (0..self.scale.len()).filter(|&column| self.scale[column] == 0.0) {
+            rows.column_mut(column).mapv_inplace(|x| if x.is_nan() { self.centre[column] } else { x });
+        }
     }
 
     /// How far a unit step in each modelled coordinate moves a raw row (or its logarithm).

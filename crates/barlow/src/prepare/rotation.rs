@@ -1,6 +1,6 @@
 //! Mean removal and whitening, as one invertible matrix.
 
-use barlow_kernels::linalg::{independent_rows, product, symmetric_eigen};
+use barlow_kernels::linalg::{independent_rows, nearest_orthogonal, product, symmetric_eigen};
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 
 use super::{Layout, Preprocessing, Whitening, filter};
@@ -22,8 +22,8 @@ pub(super) struct Found {
     pub modelled: usize,
     /// Directions in which the data does not vary at all, apart from the mean that was removed.
     pub empty: usize,
-    /// The mean log density that the rotation and the directions set aside add to a row's.
-    pub log_density: f64,
+    /// `ln |det forward|`
+    pub log_volume: f64,
 }
 
 fn eigen(matrix: ArrayView2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
@@ -86,8 +86,7 @@ impl Rotation {
         if matches!(whitening, Some(Whitening::Zca | Whitening::OlshausenField)) {
             rotation.turn_back(axes.slice(s![.., ..modelled]))?;
         }
-        let set_aside = (size - modelled) as f64 * 0.5 * (std::f64::consts::TAU.ln() + 1.0);
-        Ok(Found { rotation, modelled, empty: free - rank, log_density: -sd.ln().sum() - set_aside })
+        Ok(Found { rotation, modelled, empty: free - rank, log_volume: -sd.ln().sum() })
     }
 
     /// Turns the modelled coordinates, which lie along `axes`, to be most like as many raw columns.
@@ -96,8 +95,8 @@ impl Rotation {
         if axes.nrows() > axes.ncols() {
             // The orthogonal matrix nearest to those columns' part of the axes.
             let part = axes.select(Axis(0), &independent_rows(axes));
-            let (values, vectors) = eigen(product(part.t(), part.view()).view())?;
-            turn = product(product(part.view(), (&vectors / &values.sqrt()).view()).view(), vectors.t());
+            turn = nearest_orthogonal(part.view())
+                .ok_or_else(|| Error::Failed("the whitened axes could not be turned".into()))?;
         }
         let (forward, inverse) =
             (self.forward.slice_mut(s![.., ..turn.nrows()]), self.inverse.slice_mut(s![..turn.nrows(), ..]));

@@ -1,9 +1,9 @@
 //! Learning the preprocessing from the training data.
 
 use barlow_kernels::linalg::{Cholesky, gram};
-use ndarray::{Array1, Array2, ArrayViewMut1, Zip};
+use ndarray::{Array1, Array2, ArrayViewMut1};
 
-use super::{Layout, Preparation, Preprocessing, Rotation, logged};
+use super::{Layout, Preparation, Preprocessing, Rotation, logged, totals::Totals};
 use crate::{
     Data, Error, Result, Run,
     data::{Rows, Sampling},
@@ -22,6 +22,7 @@ const BLOCK_ROWS: usize = 512;
 pub(crate) struct Survey {
     pub preparation: Preparation,
     pub notices: Vec<String>,
+    pub has_gaps: bool,
 }
 
 /// The rows that a survey reads.
@@ -31,50 +32,37 @@ struct Sample<'a> {
     run: &'a Run<'a>,
 }
 
-/// Weighted sums over each column's observed values.
-struct Totals {
-    weight: Array1<f64>,
-    sum: Array1<f64>,
-    low: Array1<f64>,
-    high: Array1<f64>,
-}
-
-impl Totals {
-    fn empty(columns: usize) -> Self {
-        let all = |value| Array1::from_elem(columns, value);
-        Self { weight: all(0.0), sum: all(0.0), low: all(f64::INFINITY), high: all(f64::NEG_INFINITY) }
-    }
-
-    fn means(&self) -> Array1<f64> {
-        &self.sum / &self.weight
-    }
+/// How a model wants its columns scaled.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scaling {
+    /// Its answer does not depend on any column's units. Constant columns are set apart.
+    Each,
+    /// It measures distances, so the columns keep their relative sizes.
+    Shared,
 }
 
 impl Sample<'_> {
-    /// The totals of `term(column, value)`.
-    fn totals(&self, term: impl Fn(usize, f64) -> f64 + Sync) -> Result<Totals> {
+    /// Of the values, or of their logarithms.
+    fn totals(&self, log_offset: Option<f64>) -> Result<Totals> {
         let rows = self.population.rows();
         let mut all = Totals::empty(rows.width());
         let work = |block: std::ops::Range<usize>| {
-            let (indices, mut totals) = (&self.indices[block], Totals::empty(rows.width()));
-            for (row, &index) in rows.read(indices).outer_iter().zip(indices) {
-                let weight = self.population.weight(index);
-                for (column, &value) in row.iter().enumerate().filter(|(_, value)| !value.is_nan()) {
-                    let term = term(column, value);
-                    totals.weight[column] += weight;
-                    totals.sum[column] += weight * term;
-                    totals.low[column] = totals.low[column].min(term);
-                    totals.high[column] = totals.high[column].max(term);
-                }
+            let (indices, mut values) = (&self.indices[block.clone()], rows.read(&self.indices[block]));
+            if log_offset.is_some() {
+                values.mapv_inplace(|x| logged(x, log_offset));
             }
-            Ok(totals)
+            let weights = rows
+                .is_weighted()
+                .then(|| indices.iter().map(|&index| self.population.weight(index)).collect::<Vec<_>>());
+            Ok(Totals::of(values.view(), weights.as_deref()))
         };
-        self.run.for_blocks("preparing", self.indices.len(), BLOCK_ROWS, work, |_, totals| {
-            all.weight += &totals.weight;
-            all.sum += &totals.sum;
-            all.low.zip_mut_with(&totals.low, |low, &other| *low = low.min(other));
-            all.high.zip_mut_with(&totals.high, |high, &other| *high = high.max(other));
-        })?;
+        self.run.for_blocks(
+            "preparing",
+            self.indices.len(),
+            (16_384 / rows.width()).max(32),
+            work,
+            |_, totals| all.merge(&totals),
+        )?;
         Ok(all)
     }
 
@@ -157,8 +145,7 @@ fn complete(
 }
 
 impl Survey {
-    /// Call it within [`Run::install`].
-    pub fn new(data: &Data, options: &Preprocessing, run: &Run) -> Result<Self> {
+    pub fn new(data: &Data, options: &Preprocessing, scaling: Scaling, run: &Run) -> Result<Self> {
         let rows = Rows::new(data, options, Sampling::Overlapping, None)?;
         let columns = rows.width();
         let image_shape = picture(&rows, options)?;
@@ -188,23 +175,24 @@ impl Survey {
             if sampled { population.draw(MOST_PATCHES, run.key("survey")) } else { population.all() };
         let sample = Sample { population: &population, indices, run };
 
-        let raw = sample.totals(|_, x| x)?;
-        let log_offset = options.log.then(|| raw.sum.sum() / raw.weight.sum() / 100.0);
-        let logs = log_offset.map(|_| sample.totals(|_, x| logged(x, log_offset))).transpose()?;
+        let raw = sample.totals(None)?;
+        let log_offset = options.log.then(|| raw.mean.dot(&raw.weight) / raw.weight.sum() / 100.0);
+        let logs = log_offset.map(|_| sample.totals(log_offset)).transpose()?;
         let totals = logs.as_ref().unwrap_or(&raw);
-        // Dividing by the range first keeps the squares of tiny values from vanishing.
-        let (mean, range) = (totals.means(), &totals.high - &totals.low);
-        let spread =
-            sample.totals(|column, x| ((logged(x, log_offset) - mean[column]) / range[column]).powi(2))?;
-        let mut scale = Zip::from(&spread.means())
-            .and(&range)
-            .map_collect(|s, &range| if range > 0.0 { s.sqrt() * range } else { 0.0 });
-        let varying = scale.iter().filter(|&&sd| sd > 0.0).count();
-        if (image_shape.is_some() || options.remove_mean) && !options.standardize {
+        let (mean, mut scale) = (&totals.mean, totals.sd());
+        let constant: Vec<usize> = (0..columns).filter(|&column| scale[column] == 0.0).collect();
+        let varying = columns - constant.len();
+        if (scaling == Scaling::Shared || image_shape.is_some() || options.remove_mean)
+            && !options.standardize
+        {
             // Pixels share their units, and one that is seldom lit must not be magnified.
-            let largest = scale.fold(0.0, |largest: f64, &sd| largest.max(sd));
-            let shared = largest * ((&scale / largest).pow2().sum() / varying as f64).sqrt();
-            scale.mapv_inplace(|sd| if sd > 0.0 { shared } else { 0.0 });
+            let (largest, keeps_all) = (
+                scale.fold(0.0, |largest: f64, &sd| largest.max(sd)),
+                scaling == Scaling::Shared && !options.rotates(),
+            );
+            let shared = largest
+                * ((&scale / largest).pow2().sum() / if keeps_all { columns } else { varying } as f64).sqrt();
+            scale.mapv_inplace(|sd| if sd > 0.0 || keeps_all { shared } else { 0.0 });
         }
 
         let centre =
@@ -236,25 +224,25 @@ impl Survey {
             return Err(Error::Data("every row is the same, so there is nothing to learn".into()));
         }
 
-        let weight: f64 = sample.indices.iter().map(|&index| population.weight(index)).sum();
+        let weight: f64 = if rows.is_weighted() {
+            sample.indices.iter().map(|&index| population.weight(index)).sum()
+        } else {
+            sample.indices.len() as f64
+        };
+        let has_gaps = raw.weight.iter().any(|&observed| observed < weight * (1.0 - 1e-9));
         let stretch = |&column: &usize| {
             totals.weight[column] * preparation.scale[column].ln()
-                + logs.as_ref().map_or(0.0, |logs| logs.sum[column])
+                + logs.as_ref().map_or(0.0, |logs| logs.mean[column] * logs.weight[column])
         };
         preparation.layout.log_density = -preparation.varying.iter().map(stretch).sum::<f64>() / weight;
-        let constant: Vec<_> = preparation.constants().map(|(column, _)| column).collect();
         let mut notices: Vec<_> =
             preparation.notice(&constant, "constant, and kept as such").into_iter().collect();
         if !options.colour && data.shapes().any(|[.., channels]| channels > 1) {
             notices.push("The data's colours were turned grey; the option colour keeps them.".into());
         }
-        let mut survey = Self { preparation, notices };
+        let mut survey = Self { preparation, notices, has_gaps };
         if options.rotates() {
-            survey.rotate(
-                &sample,
-                raw.weight.iter().any(|&observed| observed < weight * (1.0 - 1e-9)),
-                options,
-            )?;
+            survey.rotate(&sample, has_gaps, options)?;
         }
         Ok(survey)
     }
@@ -274,7 +262,10 @@ impl Survey {
         }
         self.preparation.layout.modelled = found.modelled;
         self.preparation.rotation = Some(found.rotation);
-        self.preparation.layout.log_density += found.log_density;
+        let set_aside = (self.preparation.varying.len() - found.modelled) as f64;
+        self.preparation.layout.log_volume = found.log_volume;
+        self.preparation.layout.log_density +=
+            found.log_volume - set_aside * 0.5 * (std::f64::consts::TAU.ln() + 1.0);
         Ok(())
     }
 }

@@ -120,7 +120,7 @@ impl Dialect {
     pub fn preview(self, text: &str) -> Parsed<Vec<Record>> {
         const ENOUGH_TEXT: usize = 1 << 20;
         let mut records = Vec::new();
-        self.each_record(text, true, |offset, cells| {
+        self.each_record(text, |offset, cells| {
             let record = Record { offset, cells: cells.iter().map(|cell| tidy(cell).into()).collect() };
             if record.filled() > 0 {
                 records.push(record);
@@ -134,48 +134,36 @@ impl Dialect {
     pub fn each_record(
         self,
         text: &str,
-        quoted: bool,
+
         mut visit: impl FnMut(usize, &[&str]) -> Parsed<bool>,
     ) -> Parsed<()> {
         let counts = |cell: &&str| self.delimiter != b' ' || !cell.is_empty();
-        if quoted {
-            let mut reader = csv::ReaderBuilder::new()
-                .delimiter(self.delimiter)
-                .has_headers(false)
-                .flexible(true)
-                .from_reader(text.as_bytes());
-            let mut record = csv::StringRecord::new();
-            while reader.read_record(&mut record)? {
-                let before = record.position().map_or(0, |position| position.byte() as usize);
-                let offset = text.len() - text[before..].trim_start_matches(['\n', '\r']).len();
-                let cells: Vec<&str> = record.iter().filter(counts).collect();
-                if !cells.is_empty() && !visit(offset, &cells)? {
-                    break;
-                }
-            }
-            return Ok(());
-        }
-        // Without quotes, CSV is plain splitting, which is twice as fast.
-        let (mut cells, mut line, mut start) = (Vec::new(), 0, 0);
-        for end in memchr::memchr3_iter(self.delimiter, b'\n', b'\r', text.as_bytes()).chain([text.len()]) {
-            cells.extend(Some(&text[start..end]).filter(counts));
-            start = end + 1;
-            if text.as_bytes().get(end) != Some(&self.delimiter) {
-                if end > line && !cells.is_empty() && !visit(line, &cells)? {
-                    break;
-                }
-                cells.clear();
-                line = start;
+        let mut reader = csv::ReaderBuilder::new()
+            .delimiter(self.delimiter)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(text.as_bytes());
+        let mut record = csv::StringRecord::new();
+        while reader.read_record(&mut record)? {
+            let before = record.position().map_or(0, |position| position.byte() as usize);
+            let offset = text.len() - text[before..].trim_start_matches(['\n', '\r']).len();
+            let cells: Vec<&str> = record.iter().filter(counts).collect();
+            if !cells.is_empty() && !visit(offset, &cells)? {
+                break;
             }
         }
         Ok(())
     }
 
+    /// Semicolons go with decimal commas, so beside them 1.234 might be a whole number.
+    pub fn point_is_safe(self) -> bool {
+        self.decimal.map_or(self.delimiter != b';', |mark| mark == Decimal::Point)
+    }
+
     /// The cell's value. `None` if it has none, or a different one under each decimal mark.
     #[inline]
     pub fn number(self, cell: &str) -> Option<f64> {
-        // Semicolons go with decimal commas, so beside them 1.234 might be a whole number.
-        let point_is_safe = self.decimal.map_or(self.delimiter != b';', |mark| mark == Decimal::Point);
+        let point_is_safe = self.point_is_safe();
         if (point_is_safe || !cell.contains('.'))
             && let Ok(value) = fast_float2::parse(cell)
         {

@@ -14,7 +14,7 @@ use crate::{
     data::Sampling,
     learn::{Driver, Outcome, Phase, Population, Stop, Stopping},
     model::{Arrays, Fit, Saved, options::Declared},
-    prepare::{Preparation, Survey},
+    prepare::{Preparation, Scaling, Survey},
 };
 
 /// The least variance of the noise on a column, as a share of the column's own.
@@ -36,7 +36,7 @@ impl Options {
     /// A net with random weights, and the preprocessing that `data` calls for.
     fn untrained(&self, data: &Data, run: &Run) -> Result<RectifiedGaussianNet> {
         self.check()?;
-        let Survey { preparation, notices } = Survey::new(data, &self.preprocessing, run)?;
+        let Survey { preparation, notices, .. } = Survey::new(data, &self.preprocessing, Scaling::Each, run)?;
         let (options, net) =
             (self.resolved(preparation.layout().modelled), self.first_net(&preparation, run.key("start")));
         let mut model = RectifiedGaussianNet { options, preparation, net, outcome: None };

@@ -207,9 +207,7 @@ impl Impute for RectifiedGaussianNet {
                 (values[at], sd[at]) = (mean, spread);
             }
         })?;
-        for (column, constant) in preparation.constants() {
-            values.column_mut(column).mapv_inplace(|x| if x.is_nan() { constant } else { x });
-        }
+        preparation.fill_constants(&mut values);
         check_finite(&values)?;
         Ok(Imputed { values, sd })
     }

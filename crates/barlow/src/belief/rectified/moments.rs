@@ -1,6 +1,6 @@
 //! The sufficient statistics of one layer, which is a linear regression on the layer above.
 
-use barlow_kernels::linalg::{Cholesky, gram_f32, product, product_f32};
+use barlow_kernels::linalg::{Cholesky, gram, product};
 use ndarray::{Array1, Array2, Axis, NdFloat, concatenate, s};
 
 use super::{net::Layer, visit::LayerDraw};
@@ -21,8 +21,8 @@ pub(super) struct Moments<T> {
 impl Moments<f32> {
     pub fn of(draw: &LayerDraw) -> Self {
         Self {
-            causes: gram_f32(draw.causes.view()),
-            cross: product_f32(draw.causes.view(), draw.states.t()),
+            causes: gram(draw.causes.view()),
+            cross: product(draw.causes.view(), draw.states.t()),
             squares: draw.states.outer_iter().map(|states| states.dot(&states)).collect(),
         }
     }

@@ -1,0 +1,130 @@
+//! What a model with exact inference must supply. [`super::Fitted`] does the rest.
+
+use barlow_kernels::Real;
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
+use rand::Rng;
+
+use super::{Arrays, options::Declared};
+use crate::{
+    Data, Result,
+    gaussian::Marginals,
+    learn::{Climb, Job},
+    prepare::{Batch, Preparation, Preprocessing, Scaling},
+};
+
+/// The result of learning.
+pub(crate) struct Learned<P> {
+    pub climb: Climb<P>,
+    pub notices: Vec<String>,
+    /// The cluster of each of the job's rows, where that came for free.
+    pub labels: Option<Vec<u32>>,
+}
+
+impl<P> From<Climb<P>> for Learned<P> {
+    fn from(climb: Climb<P>) -> Self {
+        Self { climb, notices: Vec::new(), labels: None }
+    }
+}
+
+/// A model's options, and how it learns.
+pub(crate) trait Family: Declared + Clone + Send + Sync {
+    type Parameters: Latent;
+    const NAME: &'static str;
+    const CLASS: &'static str;
+    const SUMMARY: &'static str;
+    const OBJECTIVE: &'static str = "log-likelihood (nats per row)";
+    /// The parameters that a fit can start from.
+    const STARTS: &'static [&'static str] = &[];
+
+    fn preprocessing(&self) -> Preprocessing;
+
+    fn scaling(&self) -> Scaling;
+
+    /// For data that sums up the rows instead of listing them.
+    fn learn_from_summary(
+        &self,
+        _data: &Data,
+        _run: &crate::Run,
+    ) -> Option<Result<(Preparation, f64, Learned<Self::Parameters>)>> {
+        None
+    }
+
+    /// `has_gaps` says whether any value is missing.
+    fn learn<T: Real>(&self, job: &Job, start: &Arrays, has_gaps: bool) -> Result<Learned<Self::Parameters>>;
+
+    /// One more batch, after `seen` rows. With no parameters yet, it is the first.
+    fn learn_batch(
+        &self,
+        job: &Job,
+        old: Option<&Self::Parameters>,
+        seen: f64,
+    ) -> Result<Learned<Self::Parameters>>;
+
+    /// The options, preparation and parameters that raw parameters stand for.
+    fn adopt(&self, given: &Arrays) -> Result<(Self, Preparation, Self::Parameters)>;
+
+    /// The parameters in raw units, under scikit-learn's names.
+    fn publish(&self, parameters: &Self::Parameters, preparation: &Preparation) -> Arrays;
+
+    fn load(&self, arrays: &Arrays, preparation: &Preparation) -> Result<Self::Parameters>;
+
+    fn free_parameters(&self, parameters: &Self::Parameters) -> usize;
+}
+
+/// Parameters over one layer of hidden causes, for prepared data.
+pub(crate) trait Latent: Clone + Send + Sync {
+    fn units(&self) -> usize;
+
+    fn save(&self, arrays: &mut Arrays);
+
+    fn components(&self, preparation: &Preparation) -> Array2<f64>;
+
+    /// Columns that `transform` gives.
+    fn code_len(&self) -> usize;
+
+    /// The modelled values that codes stand for.
+    fn decode(&self, codes: ArrayView2<f64>, preparation: &Preparation) -> Array2<f64>;
+
+    /// What draws modelled values, and their causes.
+    fn generator(&self) -> Result<impl Fn(usize, &mut dyn Rng) -> [Array2<f64>; 2] + Sync>;
+
+    fn reader<'a, T: Real>(&'a self, preparation: &'a Preparation) -> Result<impl Reader<T> + 'a>;
+
+    /// The covariance of the modelled values, if they are one Gaussian.
+    fn covariance(&self) -> Option<Result<Array2<f64>>> {
+        None
+    }
+
+    /// The parameters as those of clusters, if they are.
+    fn clusters(&self) -> Option<&crate::mixture::Clusters> {
+        None
+    }
+}
+
+/// Parameters, laid out for explaining rows.
+pub(crate) trait Reader<T>: Sync {
+    /// Without the batch's offsets.
+    fn log_density(&self, batch: &Batch<T>) -> Result<Array1<f64>>;
+
+    fn codes(&self, batch: &Batch<T>) -> Result<Array2<f64>>;
+
+    /// Each cause's posterior mean, standard deviation, and chance of being above zero.
+    fn posterior(&self, batch: &Batch<T>) -> Result<[Array2<f64>; 3]>;
+
+    /// Draws of one row's causes, given their posterior `mean`, and its standard form if it has gaps.
+    fn draws(
+        &self,
+        mean: ArrayView1<f64>,
+        gap: Option<ArrayView1<f64>>,
+        count: usize,
+        rng: &mut dyn Rng,
+    ) -> Result<Array2<f64>>;
+
+    fn marginals(&self) -> Result<&Marginals>;
+}
+
+/// Standard normal draws.
+pub(crate) fn normals(shape: (usize, usize), rng: &mut dyn Rng) -> Array2<f64> {
+    use rand::RngExt;
+    Array2::from_shape_simple_fn(shape, || rng.sample(rand_distr::StandardNormal))
+}
