@@ -38,7 +38,9 @@ def k_means(X, count):
     start, options = X[:count], {"max_iter": 20, "tol": 0, "n_init": 1}
 
     def with_faiss():
-        model = faiss.Kmeans(X.shape[1], count, niter=20, max_points_per_centroid=len(X), min_points_per_centroid=1)
+        model = faiss.Kmeans(
+            X.shape[1], count, niter=20, max_points_per_centroid=len(X), min_points_per_centroid=1
+        )
         model.train(X, init_centroids=start)
         return model.centroids
 
@@ -52,7 +54,10 @@ def k_means(X, count):
 
 def k_means_by_default(X, count):
     """Each library's own start and stopping rule."""
-    jobs = {name: partial(kind(count, random_state=0).fit, X) for name, kind in [("Barlow", barlow.KMeans), ("scikit-learn", cluster.KMeans)]}
+    jobs = {
+        name: partial(kind(count, random_state=0).fit, X)
+        for name, kind in [("Barlow", barlow.KMeans), ("scikit-learn", cluster.KMeans)]
+    }
     return jobs, lambda model: -model.inertia_ / len(X)
 
 
@@ -60,21 +65,42 @@ def gaussians(form, X, count):
     """10 passes from the same parameters."""
     shape = {"diag": np.ones(X.shape[1]), "full": np.eye(X.shape[1])}[form]
     options = {
-        "covariance_type": form, "max_iter": 10, "tol": 0, "reg_covar": 1e-6, "init_params": "random_from_data",
-        "means_init": X[:count], "weights_init": np.full(count, 1 / count), "precisions_init": np.stack([shape / X.var()] * count),
+        "covariance_type": form,
+        "max_iter": 10,
+        "tol": 0,
+        "reg_covar": 1e-6,
+        "init_params": "random_from_data",
+        "means_init": X[:count],
+        "weights_init": np.full(count, 1 / count),
+        "precisions_init": np.stack([shape / X.var()] * count),
     }
-    jobs = {name: partial(kind(count, **options).fit, X) for name, kind in [("Barlow", barlow.GaussianMixture), ("scikit-learn", mixture.GaussianMixture)]}
+    jobs = {
+        name: partial(kind(count, **options).fit, X)
+        for name, kind in [
+            ("Barlow", barlow.GaussianMixture),
+            ("scikit-learn", mixture.GaussianMixture),
+        ]
+    }
     return jobs, lambda model: model.score(X)
 
 
 def factors(X, count):
-    jobs = {name: partial(kind(count).fit, X) for name, kind in [("Barlow", barlow.FactorAnalysis), ("scikit-learn", decomposition.FactorAnalysis)]}
+    jobs = {
+        name: partial(kind(count).fit, X)
+        for name, kind in [
+            ("Barlow", barlow.FactorAnalysis),
+            ("scikit-learn", decomposition.FactorAnalysis),
+        ]
+    }
     return jobs, lambda model: model.score(X.astype(float))
 
 
 def components(X, count):
     """The quality is the share of the variance that the components hold."""
-    jobs = {"Barlow": partial(barlow.PCA(count).fit, X), "scikit-learn": partial(decomposition.PCA(count).fit, X)}
+    jobs = {
+        "Barlow": partial(barlow.PCA(count).fit, X),
+        "scikit-learn": partial(decomposition.PCA(count).fit, X),
+    }
     centred = X - X.mean(axis=0, dtype=float)
     return jobs, lambda model: ((centred @ model.components_.T) ** 2).sum() / (centred**2).sum()
 
@@ -101,23 +127,40 @@ def som(X, side):
 SMALL, NARROW, WIDE = (200, 4), (100_000, 1), (5000, 28)
 CASES = {
     "k-means": (k_means, [((100_000, 8), 256), (SMALL, 4), (NARROW, 8), (WIDE, 32)]),
-    "k-means by default": (k_means_by_default, [((100_000, 8), 64), (SMALL, 4), (NARROW, 8), (WIDE, 32)]),
-    "diagonal mixture": (partial(gaussians, "diag"), [((100_000, 8), 64), (SMALL, 4), (NARROW, 8), (WIDE, 16)]),
-    "full mixture": (partial(gaussians, "full"), [((100_000, 8), 16), (SMALL, 2), (NARROW, 8), (WIDE, 2)]),
+    "k-means by default": (
+        k_means_by_default,
+        [((100_000, 8), 64), (SMALL, 4), (NARROW, 8), (WIDE, 32)],
+    ),
+    "diagonal mixture": (
+        partial(gaussians, "diag"),
+        [((100_000, 8), 64), (SMALL, 4), (NARROW, 8), (WIDE, 16)],
+    ),
+    "full mixture": (
+        partial(gaussians, "full"),
+        [((100_000, 8), 16), (SMALL, 2), (NARROW, 8), (WIDE, 2)],
+    ),
     "factor analysis": (factors, [((50_000, 12), 24), (SMALL, 3), (NARROW, 1), (WIDE, 24)]),
-    "PCA": (components, [((50_000, 12), 64), ((500, 100), 20), (SMALL, 3), (NARROW, 1), (WIDE, 24)]),
+    "PCA": (
+        components,
+        [((50_000, 12), 64), ((500, 100), 20), (SMALL, 3), (NARROW, 1), (WIDE, 24)],
+    ),
     "self-organising map": (som, [((100_000, 8), 16), (SMALL, 5), (NARROW, 10), (WIDE, 10)]),
 }
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for title, (case, sizes) in CASES.items():
-        for ((rows, side), count), dtype in ((size, dtype) for size in sizes for dtype in ("f4", "f8")):
+        for ((rows, side), count), dtype in (
+            (size, dtype) for size in sizes for dtype in ("f4", "f8")
+        ):
             name = f"{title}, {rows} x {max(side * side, 2)}, {count}, {np.dtype(dtype)}"
             if not all(word in name for word in sys.argv[1:]):
                 continue
             jobs, quality = case(patches(rows, side).astype(dtype), count)
-            times, results = best_of(jobs, rounds=9 if rows < 1000 or title == "PCA" else int(os.environ.get("ROUNDS", 2)))
+            times, results = best_of(
+                jobs,
+                rounds=9 if rows < 1000 or title == "PCA" else int(os.environ.get("ROUNDS", 2)),
+            )
             ours, peer = times.pop("Barlow"), min(times, key=times.get)
             print(
                 f"{name}: Barlow {1000 * ours:.2f} ms, {peer} {1000 * times[peer]:.2f} ms, ratio {times[peer] / ours:.1f}; "

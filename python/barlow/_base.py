@@ -106,10 +106,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """The posterior over every hidden unit, for each row.
 
         Where it is exact, `ess` is infinite, and `n_draws` matters only with `keep_draws`.
-
-        Otherwise, four chains share the `n_draws`.
-        Each makes `warmup` Gibbs sweeps (60 by default) before its
-        first draw, and `thin` (4) from one draw to the next.
+        Otherwise, four chains share the `n_draws`. Each makes `warmup` Gibbs sweeps (60 by
+        default) before its first draw, and `thin` (4) from one draw to the next.
         """
         data = self._input(X)
         options = _set(n_draws=n_draws, thin=thin, warmup=warmup, keep_draws=keep_draws)

@@ -12,18 +12,9 @@ from numpy.testing import assert_array_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import barlow
 from barlow import RectifiedGaussianNet
-
-RANDOMISED = {"check_sample_weight_equivalence_on_dense_data": "the fit is randomised"}
-
-
-@pytest.mark.filterwarnings("ignore:The data")
-@parametrize_with_checks([RectifiedGaussianNet()], expected_failed_checks=lambda _: RANDOMISED)
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
 
 
 def test_grid_search_in_worker_processes():

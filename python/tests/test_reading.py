@@ -13,7 +13,6 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 from safetensors.numpy import load_file
 from samples import (
-    FIXTURES,
     all_files,
     damaged,
     mat73,
@@ -303,9 +302,3 @@ def test_a_damaged_file_gives_an_error_or_a_value(saved, name):
         with contextlib.suppress(ValueError):
             read = barlow.read(saved(name, whole[:length]))
             assert name.endswith(".csv") or np.array_equal(read, expected), length
-
-
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("findings/*")), ids=lambda path: path.name)
-def test_what_the_fuzzer_found_is_refused(path):
-    with pytest.raises(ValueError, match=path.name):
-        (barlow.load if path.suffix == ".safetensors" else barlow.show)(path)

@@ -95,7 +95,7 @@ pub(super) trait Solve: Family<Parameters = Linear> {
         let learn = || {
             let matrix = given_covariance(data, &self.preprocessing())?;
             let mut scale = matrix.diag().sqrt();
-            if self.scaling() == Scaling::Shared && !self.preprocessing().standardize {
+            if self.scaling() != Scaling::Each && !self.preprocessing().standardize {
                 scale.fill((matrix.diag().sum() / matrix.nrows() as f64).sqrt());
             }
             let standard = matrix / &scale / scale.view().insert_axis(Axis(1)) * ((rows - 1.0) / rows);

@@ -208,7 +208,7 @@ impl Family for Options {
     }
 
     fn scaling(&self) -> Scaling {
-        Scaling::Shared
+        Scaling::SharedAtLeast(self.n_components.unwrap_or(0))
     }
 
     fn learn<T: Real>(&self, job: &Job, _: &Arrays, has_gaps: bool) -> Result<Learned<Linear>> {

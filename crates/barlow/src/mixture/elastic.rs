@@ -27,6 +27,8 @@ use crate::{
 const COOLING: f64 = 0.9;
 const COOLING_STEPS: usize = 200;
 
+const FULL_TENSION_SIDE: f64 = 10.0;
+
 /// A fitted elastic map.
 pub type ElasticMap = Fitted<Options>;
 
@@ -79,7 +81,9 @@ impl Declared for Options {
 impl Soft for Options {
     fn means(&self, counts: &Array1<f64>, sums: Array2<f64>, variance: f64) -> Result<Array2<f64>> {
         let (units, width) = (counts.len(), self.sheet().sides()[1]);
-        let pull = self.tension * counts.sum() / units as f64 * variance.sqrt().max(1e-8);
+        // A spring in a short sheet spans more of the data, and at full strength would shrink the map.
+        let slack = (self.sheet().sides()[0].max(width) as f64 / FULL_TENSION_SIDE).min(1.0).powi(2);
+        let pull = self.tension * slack * counts.sum() / units as f64 * variance.sqrt().max(1e-8);
         let mut system = Array2::from_diag(counts);
         let across = (1..units).filter(|unit| unit % width > 0).map(|unit| (unit - 1, unit));
         for (a, b) in (width..units)

@@ -11,7 +11,7 @@ use crate::{
     Data, Error, Result, Run,
     data::Sampling,
     learn::{Job, Outcome},
-    prepare::{Preparation, Survey},
+    prepare::{Preparation, Scaling, Survey},
 };
 
 /// A fitted model, made by [`Fit::fit`] or [`Fit::with_parameters`] on the options `O`.
@@ -75,6 +75,7 @@ fn learning<O: Family>(
 
 fn begin<O: Family>(
     options: &O,
+    scaling: Scaling,
     data: &Data,
     run: &Run,
     learn: impl FnOnce(&Job, bool) -> Result<Learned<O::Parameters>> + Send,
@@ -85,7 +86,7 @@ fn begin<O: Family>(
     }
     run.install_for(work(data), || {
         let Survey { preparation, notices, has_gaps } =
-            Survey::new(data, &options.preprocessing(), options.scaling(), run)?;
+            Survey::new(data, &options.preprocessing(), scaling, run)?;
         let (mut learned, rows) = learning(options, &preparation, (data, run), |job| learn(job, has_gaps))?;
         learned.notices.splice(..0, notices);
         Ok(fitted(options, preparation, learned, rows, run))
@@ -104,7 +105,7 @@ impl<O: Family> Fit for O {
 
     fn fit_from(&self, start: &Arrays, data: &Data, run: &Run) -> Result<Fitted<O>> {
         start.expect_only(O::STARTS)?;
-        begin(self, data, run, |job, has_gaps| {
+        begin(self, self.scaling(), data, run, |job, has_gaps| {
             if job.rows.are_single() {
                 self.learn::<f32>(job, start, has_gaps)
             } else {
@@ -114,7 +115,10 @@ impl<O: Family> Fit for O {
     }
 
     fn start(&self, data: &Data, run: &Run) -> Result<Fitted<O>> {
-        begin(self, data, run, |job, _| self.learn_batch(job, None, 0.0))
+        // A column that is constant in the first batch may vary in the next.
+        let scaling =
+            if self.scaling() == Scaling::Each { Scaling::Each } else { Scaling::SharedAtLeast(usize::MAX) };
+        begin(self, scaling, data, run, |job, _| self.learn_batch(job, None, 0.0))
     }
 
     fn with_parameters(&self, given: &Arrays) -> Result<Fitted<O>> {

@@ -35,10 +35,12 @@ struct Sample<'a> {
 /// How a model wants its columns scaled.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Scaling {
-    /// Its answer does not depend on any column's units. Constant columns are set apart.
+    /// Its answer does not depend on any column's units.
     Each,
     /// It measures distances, so the columns keep their relative sizes.
     Shared,
+    /// The same, but constant columns are modelled too if fewer than this many vary.
+    SharedAtLeast(usize),
 }
 
 impl Sample<'_> {
@@ -182,14 +184,12 @@ impl Survey {
         let (mean, mut scale) = (&totals.mean, totals.sd());
         let constant: Vec<usize> = (0..columns).filter(|&column| scale[column] == 0.0).collect();
         let varying = columns - constant.len();
-        if (scaling == Scaling::Shared || image_shape.is_some() || options.remove_mean)
-            && !options.standardize
+        let keeps_all = matches!(scaling, Scaling::SharedAtLeast(needed) if varying < needed)
+            && !(options.rotates() || options.standardize);
+        if (scaling != Scaling::Each || image_shape.is_some() || options.remove_mean) && !options.standardize
         {
             // Pixels share their units, and one that is seldom lit must not be magnified.
-            let (largest, keeps_all) = (
-                scale.fold(0.0, |largest: f64, &sd| largest.max(sd)),
-                scaling == Scaling::Shared && !options.rotates(),
-            );
+            let largest = scale.fold(0.0, |largest: f64, &sd| largest.max(sd));
             let shared = largest
                 * ((&scale / largest).pow2().sum() / if keeps_all { columns } else { varying } as f64).sqrt();
             scale.mapv_inplace(|sd| if sd > 0.0 || keeps_all { shared } else { 0.0 });
@@ -235,8 +235,11 @@ impl Survey {
                 + logs.as_ref().map_or(0.0, |logs| logs.mean[column] * logs.weight[column])
         };
         preparation.layout.log_density = -preparation.varying.iter().map(stretch).sum::<f64>() / weight;
-        let mut notices: Vec<_> =
-            preparation.notice(&constant, "constant, and kept as such").into_iter().collect();
+        let mut notices: Vec<_> = preparation
+            .notice(&constant, "constant, and kept as such")
+            .filter(|_| !keeps_all)
+            .into_iter()
+            .collect();
         if !options.colour && data.shapes().any(|[.., channels]| channels > 1) {
             notices.push("The data's colours were turned grey; the option colour keeps them.".into());
         }
