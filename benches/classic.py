@@ -106,8 +106,8 @@ def components(X, count):
 
 
 def som(X, side):
-    """MiniSom shows each row once, or makes 500 steps a unit if that is more. The quality is the mean
-    distance to the nearest unit, negated, and the share of rows whose two nearest are neighbours."""
+    """MiniSom shows each row once, or makes up to 500 steps a unit. The quality is the mean
+    distance to the nearest unit, negated, and the share of rows whose two nearest are adjacent."""
 
     def with_minisom():
         model = MiniSom(side, side, X.shape[1], sigma=side / 4, random_seed=0)
@@ -163,7 +163,9 @@ if __name__ == "__main__":
             )
             ours, peer = times.pop("Barlow"), min(times, key=times.get)
             print(
-                f"{name}: Barlow {1000 * ours:.2f} ms, {peer} {1000 * times[peer]:.2f} ms, ratio {times[peer] / ours:.1f}; "
-                f"quality {np.round(quality(results['Barlow']), 5)} against {np.round(quality(results[peer]), 5)}",
+                f"{name}: Barlow {1000 * ours:.2f} ms, {peer} {1000 * times[peer]:.2f} ms, "
+                f"ratio {times[peer] / ours:.1f}; "
+                f"quality {np.round(quality(results['Barlow']), 5)} "
+                f"against {np.round(quality(results[peer]), 5)}",
                 flush=True,
             )

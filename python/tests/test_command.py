@@ -127,6 +127,16 @@ def test_reproduce_draws_every_figure(command, tmp_path):
     }
 
 
+def test_reproduce_shows_explaining_away_and_the_controls(command, tmp_path):
+    summary = json.loads(command("reproduce explaining-away controls --seeds 1 --json"))
+    precision = np.eye(2) + np.array([[1 / 0.3 + 10, 10], [10, 10]])
+    correlation = -precision[0, 1] / np.sqrt(precision[0, 0] * precision[1, 1])
+    assert f"{correlation:.2f}" in summary["explaining-away"]["table"][2]
+    factors, gaussians = (float(row[3]) for row in summary["controls"]["table"][1:])
+    assert factors > 8 > 1.5 > gaussians
+    assert len(list(tmp_path.glob("reproductions/figure-*"))) == 3
+
+
 def assert_like_simple_cells(net, images):
     fields = net.components_.reshape(-1, 12, 12)
     fields = fields - np.median(fields, axis=(1, 2), keepdims=True)

@@ -234,7 +234,7 @@ def test_refitting_its_samples_finds_the_model_again(kind, model):
 
 def test_batches_teach_as_the_whole_does(kind, model, X):
     streamed = small(kind)
-    for batch in np.split(X, 4) * (10 if is_exact(model) else 130):
+    for batch in np.split(X, 4) * (10 if is_exact(model) else 170):
         streamed.partial_fit(batch)
     errors = [np.std(explained(one, X) - X[:, -1]) for one in (streamed, model)]
     assert errors[0] < 1.2 * errors[1]

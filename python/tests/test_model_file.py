@@ -10,16 +10,19 @@ from safetensors.numpy import load_file, save_file
 from samples import FIXTURES, damaged
 
 import barlow
+from barlow._estimators import CLASSES
 
 FIXTURE = FIXTURES / "rectified-net-format-1.safetensors"
 
 
-def test_the_format_one_fixture_opens_whole(tmp_path):
-    net = barlow.load(FIXTURE)
-    assert (net.hidden, net.units, net.patch, net.log) == ((5, 2), ("rectified", "probit"), 3, True)
-    assert_allclose(net.components_, load_file(FIXTURE)["components"], atol=1e-12)
-    net.save(tmp_path / "again.safetensors")
-    for name, array in load_file(FIXTURE).items():
+@pytest.mark.parametrize("kind", CLASSES)
+def test_each_format_one_fixture_opens_whole(kind, tmp_path):
+    path = FIXTURES / f"{kind}-format-1.safetensors"
+    model, arrays = barlow.load(path), load_file(path)
+    assert (type(model), model.patch, model.log) == (CLASSES[kind], 3, True)
+    assert_allclose(model.components_, arrays["components"], atol=1e-12)
+    model.save(tmp_path / "again.safetensors")
+    for name, array in arrays.items():
         assert_allclose(load_file(tmp_path / "again.safetensors")[name], array, atol=1e-12)
 
 

@@ -15,7 +15,7 @@ pub(crate) struct Flags<T> {
 impl<T: Declared> Flags<T> {
     fn fields() -> Vec<Field> {
         // Draws do not fit in a table.
-        T::fields().into_iter().filter(|field| field.name != "keep_draws").collect()
+        T::fields().iter().filter(|field| field.name != "keep_draws").cloned().collect()
     }
 }
 

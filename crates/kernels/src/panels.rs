@@ -42,6 +42,23 @@ impl<T: Real, const STREAMS: usize> Panels<T, STREAMS> {
         Self { inputs, values, first }
     }
 
+    #[inline(always)]
+    fn advance<S: Simd, const ROWS: usize>(
+        simd: S,
+        sums: &mut [T::Line<S>; ROWS],
+        (inputs, place): ([&[T]; ROWS], usize),
+        lines: &[T],
+        step: &impl Fn(T::Line<S>, T::Line<S>, [T::Line<S>; STREAMS]) -> T::Line<S>,
+    ) {
+        let mut entries = [sums[0]; STREAMS];
+        for (stream, entry) in entries.iter_mut().enumerate() {
+            *entry = T::Line::from_slice(simd, &lines[(place * STREAMS + stream) * T::WIDTH..][..T::WIDTH]);
+        }
+        for (sum, input) in sums.iter_mut().zip(inputs) {
+            *sum = (*step)(*sum, T::Line::splat(simd, input[place]), entries);
+        }
+    }
+
     /// Folds the first `used` inputs of each listed row through one panel, `ROWS` rows at a time.
     #[inline(always)]
     fn sweep<S: Simd, const ROWS: usize>(
@@ -64,14 +81,20 @@ impl<T: Real, const STREAMS: usize> Panels<T, STREAMS> {
                 *input = &input[..used];
             }
             let mut sums = [start; ROWS];
-            for (place, lines) in (0..used).zip(lines.chunks_exact(STREAMS * T::WIDTH)) {
-                let mut entries = [start; STREAMS];
-                for (stream, entry) in entries.iter_mut().enumerate() {
-                    *entry = T::Line::from_slice(simd, &lines[stream * T::WIDTH..][..T::WIDTH]);
+            // Four inputs a turn, or the compiler keeps one of the sums in memory.
+            let (stride, mut place) = (STREAMS * T::WIDTH, 0);
+            while place + 4 <= used {
+                let (lines, mut values) = (&lines[place * stride..][..4 * stride], [&rows[..0]; ROWS]);
+                for (values, input) in values.iter_mut().zip(inputs) {
+                    *values = &input[place..place + 4];
                 }
-                for (sum, input) in sums.iter_mut().zip(inputs) {
-                    *sum = step(*sum, T::Line::splat(simd, input[place]), entries);
+                for offset in 0..4 {
+                    Self::advance(simd, &mut sums, (values, offset), lines, &step);
                 }
+                place += 4;
+            }
+            for place in place..used {
+                Self::advance(simd, &mut sums, (inputs, place), lines, &step);
             }
             for (&row, sum) in some.iter().zip(sums) {
                 finish(row as usize, sum);
@@ -113,7 +136,7 @@ impl<T: Real> Centres<T> {
         let mut penalties = [T::of(0.0); 33];
         penalties[16] = T::of(f64::INFINITY);
         dispatch!(Level::new(), simd => for panel in panels {
-            self.0.sweep::<_, 5>(simd, (panel, self.0.inputs), (rows, list),
+            self.0.sweep::<_, 4>(simd, (panel, self.0.inputs), (rows, list),
                 #[inline(always)] |sum, x, [centre]| (x - centre).mul_add(x - centre, sum),
                 #[inline(always)] |row, sum| {
                     let window = sink.ignored(panel, row).map_or(0, |lane| 16 - lane);

@@ -54,14 +54,14 @@ mod native {
     /// Every model's options, as JSON, from which the estimators and their docs are generated.
     #[pyfunction]
     fn describe() -> String {
-        let describe = |fields: Vec<Field>| -> Value {
-            let field = |field: Field| {
+        let describe = |fields: &[Field]| -> Value {
+            let field = |field: &Field| {
                 json!({
                     "name": field.name, "help": field.help, "default": field.default, "automatic": field.automatic,
                     "annotation": annotation(&field.domain), "values": field.domain.to_string(),
                 })
             };
-            fields.into_iter().map(field).collect()
+            fields.iter().map(field).collect()
         };
         let models = MODELS.iter().map(|kind| json!({"name": kind.name, "class": kind.class, "summary": kind.summary, "options": describe((kind.fields)())}));
         json!({"models": models.collect::<Value>(), "infer": describe(InferOptions::fields()), "preprocessing": describe(barlow::prepare::Preprocessing::fields()), "read": describe(ReadOptions::fields())}).to_string()

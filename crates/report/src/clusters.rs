@@ -129,6 +129,9 @@ fn plane(
     let complete: Vec<usize> =
         (0..rows.nrows()).filter(|&row| !rows.row(row).iter().any(|x| x.is_nan())).collect();
     let mut points = concatenate![Axis(0), *centres, rows.select(Axis(0), &complete)];
+    if crate::model::removes_mean(model) {
+        points -= &points.mean_axis(Axis(1))?.insert_axis(Axis(1));
+    }
     let mut axes =
         model.preparation().layout().value_names().unwrap_or(vec!["column 1".into(), "column 2".into()]);
     if points.ncols() != 2 {

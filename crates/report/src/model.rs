@@ -154,7 +154,7 @@ fn comparison(
     }
     sets.push(("Samples from the model", samples.data.slice(s![..count, ..]).to_owned()));
     let mut text = "A reconstruction redraws a row from its inferred causes. Samples are new rows, drawn from the top down.".to_owned();
-    if model.header().options.get("remove_mean").is_some_and(|removed| removed == true) {
+    if removes_mean(model) {
         text += " Each row is shown less its own mean.";
         for mut row in sets.iter_mut().flat_map(|(_, rows)| rows.outer_iter_mut()) {
             let (sum, count) =
@@ -171,4 +171,8 @@ fn comparison(
         text,
         panels.collect(),
     ))
+}
+
+pub(crate) fn removes_mean(model: &dyn Model) -> bool {
+    model.header().options.get("remove_mean").is_some_and(|removed| removed == true)
 }

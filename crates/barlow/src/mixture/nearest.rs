@@ -12,6 +12,10 @@ use crate::prepare::Batch;
 /// The label of a row that has no centre yet, or has missing values.
 pub(super) const NONE: u32 = u32::MAX;
 
+/// With this few columns, and this few coordinates of centres, bounds cost more than they save.
+const FEW_COLUMNS: usize = 16;
+const FEW_TERMS: usize = 128;
+
 /// An order of the centres in which each panel, and each run of panels, holds neighbours.
 pub(super) struct Grouping {
     pub order: Vec<usize>,
@@ -100,6 +104,40 @@ pub(super) fn squared_distance<T: Real>(a: &[T], b: &[T]) -> T {
     paired_sum(a, b, |a, b| (a - b) * (a - b))
 }
 
+/// Visits each group's bound, drift and gap. Copies of a fixed length let short runs be vectorised.
+#[inline(always)]
+fn in_eights<T: Real>(lower: &mut [T], drifts: &[T], gaps: &[T], mut visit: impl FnMut(usize, &mut T, T, T)) {
+    let (eights, rest) = lower.as_chunks_mut::<8>();
+    let others = drifts.as_chunks::<8>().0.iter().zip(gaps.as_chunks::<8>().0);
+    for (index, (lower, (&drifts, &gaps))) in eights.iter_mut().zip(others).enumerate() {
+        let mut bounds = *lower;
+        for lane in 0..8 {
+            visit(8 * index + lane, &mut bounds[lane], drifts[lane], gaps[lane]);
+        }
+        *lower = bounds;
+    }
+    for (lower, group) in rest.iter_mut().zip(8 * eights.len()..) {
+        visit(group, lower, drifts[group], gaps[group]);
+    }
+}
+
+/// Allows for the centres' moves, and says whether another centre might now be nearer than `upper`.
+#[inline(always)]
+fn loosen<T: Real>(lower: &mut [T], drifts: &[T], gaps: &[T], upper: T) -> bool {
+    let mut in_doubt = false;
+    in_eights(
+        lower,
+        drifts,
+        gaps,
+        #[inline(always)]
+        |_, lower, drift, gap| {
+            *lower = larger(*lower - drift, gap - upper);
+            in_doubt |= *lower < upper;
+        },
+    );
+    in_doubt
+}
+
 /// What one batch keeps between passes.
 #[derive(Clone, Default)]
 pub(super) struct Bounds<T> {
@@ -115,6 +153,9 @@ impl<T: Real> Bounds<T> {
         let (groups, columns, infinity) =
             (layout.grouping.groups, batch.values.ncols(), T::of(f64::INFINITY));
         let (flat, centres) = (batch.flat(), layout.rows.as_slice().expect("made row by row"));
+        if columns <= FEW_COLUMNS && centres.len() <= FEW_TERMS && batch.gaps.is_empty() {
+            return self.measure_all(flat, centres, columns);
+        }
         let (mut lists, mut doubtful) = (vec![Vec::new(); groups], Vec::new());
         if self.labels.is_empty() {
             *self = Self {
@@ -133,12 +174,7 @@ impl<T: Real> Bounds<T> {
                 for (((&label, upper), lower), row) in rows.filter(|(((label, _), _), _)| **label != NONE) {
                     let (own, gaps) = (label as usize, &layout.gaps[label as usize * groups..][..groups]);
                     *upper += layout.drifts[own];
-                    let mut in_doubt = false;
-                    for ((lower, &drift), &gap) in lower.iter_mut().zip(&layout.group_drifts).zip(gaps) {
-                        *lower = larger(*lower - drift, gap - *upper);
-                        in_doubt |= *lower < *upper;
-                    }
-                    if !in_doubt {
+                    if !loosen(lower, &layout.group_drifts, gaps, *upper) {
                         continue;
                     }
                     let squared = squared_distance(
@@ -147,10 +183,17 @@ impl<T: Real> Bounds<T> {
                     );
                     *upper = squared.sqrt();
                     let mut near = 0_u64;
-                    for (group, (lower, &gap)) in lower.iter_mut().zip(gaps).enumerate() {
-                        *lower = larger(*lower, gap - *upper);
-                        near |= u64::from(*lower < *upper) << group;
-                    }
+                    let own_distance = *upper;
+                    in_eights(
+                        lower,
+                        &layout.group_drifts,
+                        gaps,
+                        #[inline(always)]
+                        |group, lower, _, gap| {
+                            *lower = larger(*lower, gap - own_distance);
+                            near |= u64::from(*lower < own_distance) << group;
+                        },
+                    );
                     if near != 0 {
                         *upper = squared;
                         doubtful.push((row, label));
@@ -177,6 +220,46 @@ impl<T: Real> Bounds<T> {
             self.labels[row as usize] != label
         });
         doubtful
+    }
+
+    /// As `update`, with a row in each lane.
+    fn measure_all(&mut self, rows: &[T], centres: &[T], columns: usize) -> Vec<(u32, u32)> {
+        const ROWS: usize = 32;
+        self.labels.resize(rows.len() / columns, NONE);
+        let (mut moved, mut tile) = (Vec::new(), [[T::of(0.0); ROWS]; FEW_COLUMNS]);
+        let tiles = rows.chunks(ROWS * columns).zip(self.labels.chunks_mut(ROWS));
+        vectorised(
+            #[inline(always)]
+            || {
+                for ((rows, labels), first) in tiles.zip((0_u32..).step_by(ROWS)) {
+                    for (column, lanes) in tile[..columns].iter_mut().enumerate() {
+                        for (lane, row) in lanes.iter_mut().zip(rows.chunks_exact(columns)) {
+                            *lane = row[column];
+                        }
+                    }
+                    let (mut best, mut nearest) = ([T::of(f64::INFINITY); ROWS], [0; ROWS]);
+                    for (centre, place) in centres.chunks_exact(columns).zip(0_u32..) {
+                        let mut squares = [T::of(0.0); ROWS];
+                        for (lanes, &at) in tile.iter().zip(centre) {
+                            for lane in 0..ROWS {
+                                squares[lane] += (lanes[lane] - at) * (lanes[lane] - at);
+                            }
+                        }
+                        for lane in 0..ROWS {
+                            // Places rise, so the latest improvement is the greatest.
+                            nearest[lane] = nearest[lane].max(place * u32::from(squares[lane] < best[lane]));
+                            best[lane] = smaller(squares[lane], best[lane]);
+                        }
+                    }
+                    for ((label, nearest), row) in labels.iter_mut().zip(nearest).zip(first..) {
+                        if *label != nearest {
+                            moved.push((row, std::mem::replace(label, nearest)));
+                        }
+                    }
+                }
+            },
+        );
+        moved
     }
 }
 

@@ -29,7 +29,7 @@ pub struct Kind {
     /// What it is, in a line.
     pub summary: &'static str,
     /// Its options.
-    pub fields: fn() -> Vec<Field>,
+    pub fields: fn() -> &'static [Field],
     /// Checks options before any work starts.
     pub check: fn(&Settings) -> Result<()>,
     /// Fits it, from any starting parameters.
@@ -77,7 +77,7 @@ impl Header {
             let text = if value.is_null() && field.automatic { "auto".into() } else { spell(value) };
             (field.name, text)
         };
-        Ok((Kind::named(&self.model)?.fields)().into_iter().map(spelled).collect())
+        Ok((Kind::named(&self.model)?.fields)().iter().cloned().map(spelled).collect())
     }
 }
 

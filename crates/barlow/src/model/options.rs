@@ -1,7 +1,7 @@
 //! Options are declared once, as a documented struct. This module describes and checks such structs,
 //! so that flags, Python signatures and file headers can follow from them.
 
-use std::{any::TypeId, cell::RefCell, collections::HashMap};
+use std::{any::TypeId, collections::BTreeMap, sync::Mutex};
 
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
@@ -53,10 +53,11 @@ pub trait Declared: Default + Serialize + DeserializeOwned + JsonSchema + 'stati
     }
 
     /// The options, in the order of their declaration.
-    fn fields() -> Vec<Field> {
+    fn fields() -> &'static [Field] {
         // Making a schema takes longer than a small fit.
-        thread_local!(static KNOWN: RefCell<HashMap<TypeId, Vec<Field>>> = RefCell::default());
-        if let Some(fields) = KNOWN.with_borrow(|known| known.get(&TypeId::of::<Self>()).cloned()) {
+        static KNOWN: Mutex<BTreeMap<TypeId, &[Field]>> = Mutex::new(BTreeMap::new());
+        let mut known = KNOWN.lock().expect("the options' declarations are sound");
+        if let Some(fields) = known.get(&TypeId::of::<Self>()) {
             return fields;
         }
         let generator = SchemaSettings::default().with(|s| s.inline_subschemas = true).into_generator();
@@ -67,8 +68,7 @@ pub trait Declared: Default + Serialize + DeserializeOwned + JsonSchema + 'stati
             Field { help: help(schema), domain: Domain::of(schema), name, default, automatic }
         };
         let fields: Vec<_> = Self::default().settings().into_iter().map(describe).collect();
-        KNOWN.with_borrow_mut(|known| known.insert(TypeId::of::<Self>(), fields.clone()));
-        fields
+        known.entry(TypeId::of::<Self>()).or_insert(fields.leak())
     }
 
     /// Every option by name.

@@ -19,6 +19,33 @@ pub(super) fn repeated(values: impl Iterator<Item = f64>) -> Vec<f64> {
     values.repeat(if values.len() < 64 { 16 } else { 1 })
 }
 
+#[inline(always)]
+fn add_runs(
+    runs: [&[f64]; 4],
+    first: &[f64],
+    sum: &mut [f64],
+    squares: &mut [f64],
+    low: &mut [f64],
+    high: &mut [f64],
+) {
+    let length = first.len();
+    let (sum, squares, low, high) =
+        (&mut sum[..length], &mut squares[..length], &mut low[..length], &mut high[..length]);
+    let runs = [&runs[0][..length], &runs[1][..length], &runs[2][..length], &runs[3][..length]];
+    for place in 0..length {
+        let values = [runs[0][place], runs[1][place], runs[2][place], runs[3][place]];
+        let (mut own_sum, mut own_squares, mut least, mut most) =
+            (sum[place], squares[place], low[place], high[place]);
+        for x in values {
+            own_sum += x - first[place];
+            own_squares += (x - first[place]) * (x - first[place]);
+            least = if least < x { least } else { x };
+            most = if most > x { most } else { x };
+        }
+        (sum[place], squares[place], low[place], high[place]) = (own_sum, own_squares, least, most);
+    }
+}
+
 impl Totals {
     pub fn empty(columns: usize) -> Self {
         let all = |value| Array1::from_elem(columns, value);
@@ -62,15 +89,13 @@ impl Totals {
         vectorised(
             #[inline(always)]
             || {
-                for run in flat.chunks(first.len()) {
-                    for (((((&x, first), sum), squares), low), high) in
-                        run.iter().zip(&first).zip(&mut sum).zip(&mut squares).zip(&mut low).zip(&mut high)
-                    {
-                        *sum += x - first;
-                        *squares += (x - first) * (x - first);
-                        *low = if x < *low { x } else { *low };
-                        *high = if x > *high { x } else { *high };
-                    }
+                // Four runs at once save loads and stores. The first row pads, since it changes no total.
+                let (length, mut runs) = (first.len(), flat.chunks_exact(4 * first.len()));
+                let mut last = runs.remainder().to_vec();
+                last.extend(flat[..columns].iter().cycle().take(4 * length - last.len()));
+                for four in runs.by_ref().chain([&last[..]]) {
+                    let runs = [0, 1, 2, 3].map(|run| &four[run * length..][..length]);
+                    add_runs(runs, &first, &mut sum, &mut squares, &mut low, &mut high);
                 }
             },
         );
