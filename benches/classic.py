@@ -41,7 +41,8 @@ def k_means(X, count):
         model = faiss.Kmeans(
             X.shape[1], count, niter=20, max_points_per_centroid=len(X), min_points_per_centroid=1
         )
-        model.train(X, init_centroids=start)
+        # It has only single precision.
+        model.train(X.astype(np.float32, copy=False), init_centroids=start.astype(np.float32))
         return model.centroids
 
     def fit(kind, **more):

@@ -469,7 +469,7 @@ class SelfOrganizingMap(MapBase):
     ----------
     shape : default=(10, 10)
         Units along each side of the sheet: a length, or a height and a width.
-    sigma : default=0.7
+    sigma : default=1.0
         The final width of the neighbourhood, in units. Wider is smoother, and narrower fits
         more closely.
     max_iter : default=30
@@ -535,7 +535,7 @@ class SelfOrganizingMap(MapBase):
         self,
         shape: int | Sequence[int] = (10, 10),
         *,
-        sigma: float = 0.7,
+        sigma: float = 1.0,
         max_iter: int = 30,
         patch: int | None = None,
         window: int | None = None,

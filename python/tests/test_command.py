@@ -138,7 +138,9 @@ def test_reproduce_shows_explaining_away_and_the_controls(command, tmp_path):
 
 
 def assert_like_simple_cells(net, images):
-    fields = net.components_.reshape(-1, 12, 12)
+    live = net.components_.any(axis=1)
+    assert live.mean() > 0.95
+    fields = net.components_[live].reshape(-1, 12, 12)
     fields = fields - np.median(fields, axis=(1, 2), keepdims=True)
     energy = np.sort(fields.reshape(-1, 144) ** 2)
     # White noise has 72% of its energy in its strongest quarter.
@@ -146,7 +148,7 @@ def assert_like_simple_cells(net, images):
     dy, dx = np.gradient(fields, axis=(1, 2))
     orientation = ((dx + 1j * dy) ** 2).sum(axis=(1, 2)) / (dx**2 + dy**2).sum(axis=(1, 2))
     assert np.median(np.abs(orientation)) > 0.35
-    groups = np.argsort(-net.weights_[1])[:, :8]
+    groups = np.argsort(-net.weights_[1][:, live])[:, :8]
     alike = np.abs((orientation / np.abs(orientation))[groups].mean(axis=1))
     assert (alike > 0.8).sum() >= 2
     assert net.infer([image[:96, :96] for image in images]).active[0].mean() < 0.3

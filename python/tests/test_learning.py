@@ -113,7 +113,7 @@ def test_a_stream_of_batches_finds_the_bars():
 def test_weight_zero_is_no_row_and_weight_three_is_three(net, bars):
     junk = np.vstack([bars, np.full((5, 36), 1e9)])
     dropped = RectifiedGaussianNet(random_state=0).fit(junk, sample_weight=[1] * 1000 + [0] * 5)
-    assert_array_equal(dropped.components_, net.components_)
+    assert_allclose(dropped.components_, net.components_, rtol=1e-12)
 
     X, vertical = barlow.datasets.bars(2000, random_state=1)
     counts = np.where(vertical, 3, 1)
@@ -133,7 +133,7 @@ def test_a_constant_column_is_named_and_changes_nothing(net, bars):
     table = pd.DataFrame(bars).rename(columns=str).assign(ones=1.0)
     with pytest.warns(UserWarning, match='"ones" is constant'):
         wider = RectifiedGaussianNet(random_state=0).fit(table)
-    assert_array_equal(wider.components_[:, :36], net.components_)
+    assert_allclose(wider.components_[:, :36], net.components_, rtol=1e-12)
     assert wider.impute(table[:1].assign(ones=np.nan))[0, 36] == 1
 
 

@@ -145,7 +145,7 @@ impl FromArgMatches for Fit {
         let kind = Kind::named(name).expect("subcommands come from the list");
         Ok(Self {
             kind,
-            settings: flags::settings(&(kind.fields)(), matches),
+            settings: flags::settings((kind.fields)(), matches),
             files: Files::from_arg_matches(matches)?,
         })
     }

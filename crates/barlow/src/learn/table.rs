@@ -50,7 +50,7 @@ impl<'a> Job<'a> {
     }
 
     /// Values in a row as the model sees it.
-    pub fn columns(&self) -> usize {
+    pub fn width(&self) -> usize {
         self.preparation.layout().modelled
     }
 
@@ -88,7 +88,7 @@ impl<'a> Job<'a> {
         kept: bool,
     ) -> Table<'b, T> {
         let count = indices.len().div_ceil(batch_rows);
-        let kept = kept && indices.len() * self.columns() * size_of::<T>() <= MOST_KEPT_BYTES;
+        let kept = kept && indices.len() * self.width() * size_of::<T>() <= MOST_KEPT_BYTES;
         let batches = std::iter::repeat_with(OnceLock::new).take(count).collect();
         Table { job: self, batch_rows: indices.len().div_ceil(count), indices, batches, kept }
     }
@@ -143,7 +143,7 @@ impl<'a, T: Real> Table<'a, T> {
         if self.indices.len() <= count + count / 2 {
             return Ok(None);
         }
-        let (job, columns) = (self.job, self.job.columns());
+        let (job, columns) = (self.job, self.job.width());
         let Listed(picked) = self.sum(|batch, number| {
             let mut rng = key.with(number as u64).rng();
             let pick = |row: usize| {
@@ -172,7 +172,7 @@ impl<'a, T: Real> Table<'a, T> {
 
     /// All of it as one batch, in which missing values are their columns' means.
     pub fn gathered(&self) -> Result<Batch<T>> {
-        let (mut values, mut weights) = (Array2::zeros((0, self.job.columns())), Vec::new());
+        let (mut values, mut weights) = (Array2::zeros((0, self.job.width())), Vec::new());
         for number in 0..self.batch_count() {
             let batch = self.batch(number)?;
             values.append(ndarray::Axis(0), batch.values.view()).expect("equal widths");

@@ -147,17 +147,17 @@ fn given_covariance(data: &Data, options: &Preprocessing) -> Result<Array2<f64>>
 }
 
 fn gap_table<'a>(job: &'a Job) -> Result<Table<'a, f64>> {
-    check_dense_size(1, job.columns(), "handling missing values or batches")?;
-    Ok(job.table(job.columns().max(256), true))
+    check_dense_size(1, job.width(), "handling missing values or batches")?;
+    Ok(job.table(job.width().max(256), true))
 }
 
 fn standard_normal(job: &Job) -> Mixture {
-    Mixture::single(Array1::zeros(job.columns()), Array2::eye(job.columns()))
+    Mixture::single(Array1::zeros(job.width()), Array2::eye(job.width()))
 }
 
 /// There is one optimum and no rival start, so it is worth finding closely.
 fn precise(job: &Job) -> Ascent {
-    let ascent = Ascent::new(job, 1000, None, job.columns());
+    let ascent = Ascent::new(job, 1000, None, job.width());
     Ascent { tolerance: 0.1 * ascent.tolerance, ..ascent }
 }
 

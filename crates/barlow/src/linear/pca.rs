@@ -212,7 +212,7 @@ impl Family for Options {
     }
 
     fn learn<T: Real>(&self, job: &Job, _: &Arrays, has_gaps: bool) -> Result<Learned<Linear>> {
-        check_count(self.n_components.unwrap_or(0), job.columns(), "columns")?;
+        check_count(self.n_components.unwrap_or(0), job.width(), "columns")?;
         self.solve_rows::<T>(job, None, has_gaps)
     }
 

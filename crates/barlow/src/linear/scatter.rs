@@ -57,7 +57,7 @@ impl<T: Real> Scatter<T> {
 
     /// Of complete rows. They are centred already, or nearly, so little cancels.
     pub fn of(job: &Job) -> Result<Self> {
-        let (columns, rows, offset) = (job.columns(), job.observations, job.preparation.layout().log_density);
+        let (columns, rows, offset) = (job.width(), job.observations, job.preparation.layout().log_density);
         if job.indices.len() < columns {
             let batch = job.preparation.batch::<T>(job.rows, &job.indices)?;
             let weights = Array1::from_shape_fn(batch.len(), |row| batch.weight(row) / job.weight);

@@ -134,7 +134,7 @@ impl Map for Options {
     fn learn<T: Real>(&self, table: &Table<T>, sample: &Table<T>) -> Result<Learned<Clusters>> {
         let (job, basis) = (table.job, self.basis());
         let (means, widest) = self.sheet().laid_flat(sample, false)?;
-        let ascent = Ascent::new(job, self.max_iter, self.tol, self.free_points() * job.columns());
+        let ascent = Ascent::new(job, self.max_iter, self.tol, self.free_points() * job.width());
         let rough = Ascent { most_passes: 30, tolerance: ascent.tolerance.max(1e-3), leaps: false };
         let start = rough
             .climb(job, Mixture::even(means, 0.25 * widest), |mixture| basis.step(sample, mixture))?

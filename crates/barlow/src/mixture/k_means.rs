@@ -171,7 +171,7 @@ impl Family for Options {
     fn learn<T: Real>(&self, job: &Job, start: &Arrays, _: bool) -> Result<Learned<Clusters>> {
         job.check_count("n_clusters", self.n_clusters)?;
         let (table, key) =
-            (job.table::<T>(Assignment::<T>::batch_rows(job.columns()), true), job.run.key("fit"));
+            (job.table::<T>(Assignment::<T>::batch_rows(job.width()), true), job.run.key("fit"));
         if start.has("cluster_centers") {
             let given = start.get("cluster_centers", (self.n_clusters, job.preparation.layout().columns))?;
             return self.refine(
@@ -202,7 +202,7 @@ impl Family for Options {
         let Some(Clusters { mixture: old, .. }) = old else {
             return self.learn::<f64>(job, &Arrays::default(), false);
         };
-        let table = job.table::<f64>(Assignment::<f64>::batch_rows(job.columns()), true);
+        let table = job.table::<f64>(Assignment::<f64>::batch_rows(job.width()), true);
         let mut assignment = Assignment::new(&table, old.means.view());
         let mut tally = assignment.assign(old.means.view())?;
         let (inertia, earlier) =

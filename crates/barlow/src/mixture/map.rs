@@ -72,7 +72,7 @@ impl Sheet {
     /// The sheet laid flat along the data's two greatest spreads, and the greater's variance. A `ring`
     /// is a circle in that plane.
     pub fn laid_flat<T: Real>(&self, table: &Table<T>, ring: bool) -> Result<(Array2<f64>, f64)> {
-        let (batch, columns) = (table.gathered()?, table.job.columns());
+        let (batch, columns) = (table.gathered()?, table.job.width());
         let weights = Array1::from_shape_fn(batch.len(), |row| batch.weight(row) / table.job.weight)
             .insert_axis(Axis(1));
         let (none, count) = (Array2::zeros((columns, 0)), columns.min(2));
@@ -143,7 +143,7 @@ pub(super) trait Soft {
 
     fn one_more_batch(&self, job: &Job, old: &Clusters, seen: f64) -> Result<Climb<Clusters>> {
         let (mixture, table) =
-            (&old.mixture, job.table::<f64>(Moments::batch_rows(job.columns(), Form::Diagonal), false));
+            (&old.mixture, job.table::<f64>(Moments::batch_rows(job.width(), Form::Diagonal), false));
         let mut moments = Moments::of(mixture, Form::Diagonal, &table, &mut Vec::new())?;
         if let Some((weights, centroids)) = old.hits.clone() {
             moments.blend(
@@ -206,7 +206,7 @@ impl<M: Map> Family for M {
     }
 
     fn learn<T: Real>(&self, job: &Job, _: &Arrays, _: bool) -> Result<Learned<Clusters>> {
-        let table = job.table::<T>(Moments::batch_rows(job.columns(), Form::Diagonal), true);
+        let table = job.table::<T>(Moments::batch_rows(job.width(), Form::Diagonal), true);
         let sample = table.sample((16 * self.sheet().len()).max(2048), job.run.key("sample"))?;
         Map::learn(self, &table, sample.as_ref().unwrap_or(&table))
     }

@@ -46,7 +46,7 @@ pub(super) fn pass(
     rate: Option<f64>,
     key: Key,
 ) -> Result<Array2<f64>> {
-    let plain = Preparation::scaling(Array1::zeros(job.columns()), Array1::ones(job.columns()));
+    let plain = Preparation::scaling(Array1::zeros(job.width()), Array1::ones(job.width()));
     let (table, mut marginals, mut seen) =
         (job.shuffled::<f64>(key), Marginals::new(mixture, &plain)?, vec![1.0; mixture.weights.len()]);
     let mean_weight = job.weight / job.indices.len() as f64;

@@ -45,7 +45,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { shape: vec![10, 10], sigma: 0.7, max_iter: 30, preprocessing: Preprocessing::default() }
+        Self { shape: vec![10, 10], sigma: 1.0, max_iter: 30, preprocessing: Preprocessing::default() }
     }
 }
 
@@ -137,7 +137,7 @@ impl Map for Options {
 
     fn learn_more(&self, job: &Job, old: &Clusters, seen: f64) -> Result<Climb<Clusters>> {
         let (table, means) =
-            (job.table::<f64>(Assignment::<f64>::batch_rows(job.columns()), true), &old.mixture.means);
+            (job.table::<f64>(Assignment::<f64>::batch_rows(job.width()), true), &old.mixture.means);
         let mut assignment = Assignment::new(&table, means.view());
         let (mut tally, inertia, earlier) =
             (assignment.assign(means.view())?, assignment.finish()?.0, seen * job.weight / job.observations);

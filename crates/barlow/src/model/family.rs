@@ -45,7 +45,7 @@ pub(crate) trait Family: Declared + Clone + Send + Sync {
         &self,
         _data: &Data,
         _run: &crate::Run,
-    ) -> Option<Result<(Preparation, f64, Learned<Self::Parameters>)>> {
+    ) -> Option<Result<Summarised<Self::Parameters>>> {
         None
     }
 
@@ -128,3 +128,6 @@ pub(crate) fn normals(shape: (usize, usize), rng: &mut dyn Rng) -> Array2<f64> {
     use rand::RngExt;
     Array2::from_shape_simple_fn(shape, || rng.sample(rand_distr::StandardNormal))
 }
+
+/// What a summary of some rows gives: their preprocessing, their number and the fit.
+pub(crate) type Summarised<P> = (Preparation, f64, Learned<P>);

@@ -139,7 +139,7 @@ impl Family for Options {
     }
 
     fn learn<T: Real>(&self, job: &Job, start: &Arrays, has_gaps: bool) -> Result<Learned<Linear>> {
-        check_count(self.n_components.unwrap_or(0), job.columns(), "columns that vary")?;
+        check_count(self.n_components.unwrap_or(0), job.width(), "columns that vary")?;
         let noise = start.has("noise_variance").then(|| {
             let scales = job.preparation.column_scales().ok_or_else(|| {
                 Error::Model("a first noise cannot be given with whitening or mean removal".into())
@@ -151,7 +151,7 @@ impl Family for Options {
         });
         let noise = noise.transpose()?;
         // Wide data is diagonalised through its rows, where a small noise would magnify their rounding.
-        if job.indices.len() < job.columns() {
+        if job.indices.len() < job.width() {
             self.solve_rows::<f64>(job, noise.as_ref(), has_gaps)
         } else {
             self.solve_rows::<T>(job, noise.as_ref(), has_gaps)

@@ -29,7 +29,7 @@ impl Options {
     ) -> Result<(Mixture, Vec<usize>)> {
         let lengths = || {
             if self.preprocessing.whitens().is_some() {
-                ndarray::Array1::ones(job.columns())
+                ndarray::Array1::ones(job.width())
             } else {
                 job.preparation.raw_lengths()
             }
@@ -48,9 +48,9 @@ impl Options {
 
     fn table<'a, T: Real>(&self, job: &'a Job) -> Result<Table<'a, T>> {
         if let Some(count) = self.covariance_type.matrices(self.n_components) {
-            check_dense_size(count, job.columns(), "this covariance_type")?;
+            check_dense_size(count, job.width(), "this covariance_type")?;
         }
-        Ok(job.table(Moments::batch_rows(job.columns(), self.covariance_type.form()), true))
+        Ok(job.table(Moments::batch_rows(job.width(), self.covariance_type.form()), true))
     }
 
     /// Whatever `given` leaves open comes from one M-step on round clusters.
@@ -96,7 +96,7 @@ impl Options {
         round.weights.fill(1.0 / count as f64);
         // Narrow Gaussians give each row to its nearest centre, and broad ones share it out.
         round.spread.values_mut().mapv_inplace(|variance| {
-            if self.init_params == Init::Random { variance * job.columns() as f64 } else { variance * 0.1 }
+            if self.init_params == Init::Random { variance * job.width() as f64 } else { variance * 0.1 }
         });
         let moments = Moments::of(&round, self.covariance_type.form(), table, &mut Vec::new())?;
         let found = self.maximise::<T>(job, &round, &moments, moments.shifts())?.0;
@@ -116,7 +116,7 @@ impl Options {
     ) -> Result<(Climb<Mixture>, Vec<usize>)> {
         let (job, is_online) = (table.job, self.learning == Learning::Online);
         let mut ascent =
-            Ascent::new(job, self.max_iter.unwrap_or(1000), self.tol, self.parameter_count(job.columns()));
+            Ascent::new(job, self.max_iter.unwrap_or(1000), self.tol, self.parameter_count(job.width()));
         if is_online {
             ascent =
                 Ascent { most_passes: self.max_iter.unwrap_or(online::PASSES), tolerance: 0.0, leaps: false };
@@ -162,7 +162,7 @@ impl Options {
         };
         let starts = self
             .n_init
-            .unwrap_or((20_000 / (job.indices.len() * job.columns() * self.n_components)).clamp(1, 4));
+            .unwrap_or((20_000 / (job.indices.len() * job.width() * self.n_components)).clamp(1, 4));
         // A component that has collapsed onto a few rows buys its likelihood from the floor.
         let merit = |(climb, floored): &(Climb<Mixture>, Vec<usize>)| (floored.is_empty(), climb.objective());
         let (climb, floored) = (1..if given.has("means") || self.n_components == 1 { 1 } else { starts })
