@@ -94,8 +94,9 @@ impl<T: Real> Scatter<T> {
     /// The `count` largest eigenvalues and their eigenvectors, a row each, once the columns are multiplied by
     /// `scale`. An eigenvalue that is only rounding is zero, and then its vector may be too.
     pub fn leading(&self, count: usize, scale: Option<&Array1<f64>>) -> Result<(Array1<f64>, Array2<f64>)> {
-        let (tolerance, failed) =
-            (T::ROUNDING.powf(0.6), || Error::Failed("the covariance could not be diagonalised".into()));
+        // Factor analysis needs less: its cost errs only by the square of this.
+        let tolerance = if scale.is_some() { f32::ROUNDING } else { T::ROUNDING }.powf(0.6);
+        let failed = || Error::Failed("the covariance could not be diagonalised".into());
         match &self.covariance {
             Covariance::Matrix(matrix) => {
                 let scaled = scale.map(|scale| matrix * scale * scale.view().insert_axis(Axis(1)));
