@@ -1,5 +1,9 @@
 """What every model owes its users, under default options. A model joins by being listed."""
 
+import pickle
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -210,6 +214,25 @@ def test_images_of_any_shape_come_back_whole(kind, shape):
     (filled,) = model.impute([holed])
     assert np.isfinite(filled[-1, -1])
     assert_array_equal(filled.ravel()[:-1], image.ravel()[:-1])
+
+
+PEAK_OF_A_LARGE_IMAGE = """
+import pickle, sys, numpy
+def peak(): return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+model = pickle.load(sys.stdin.buffer)
+image = numpy.random.default_rng(0).random((2000, 2000), numpy.float32)
+before = peak()
+model.fit([image]).transform([image[:400]])
+print(peak() - before)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
+def test_the_patches_of_a_large_image_are_never_all_in_memory(kind):
+    model = small(kind, patch=8, n_jobs=2, **({} if kind == "pca" else {"max_iter": 2}))
+    line = [sys.executable, "-W", "ignore", "-c", PEAK_OF_A_LARGE_IMAGE]
+    kilobytes = int(subprocess.check_output(line, input=pickle.dumps(model)))
+    assert kilobytes * 1000 < 0.3 * 2000**2 * 64 * 4
 
 
 def test_a_saved_model_gives_the_same_answers(model, X, tmp_path):
