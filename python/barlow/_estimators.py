@@ -469,9 +469,9 @@ class SelfOrganizingMap(MapBase):
     ----------
     shape : default=(10, 10)
         Units along each side of the sheet: a length, or a height and a width.
-    sigma : default=1.0
+    sigma : default='auto'
         The final width of the neighbourhood, in units. Wider is smoother, and narrower fits
-        more closely.
+        more closely. Auto means 1, or an eighth of the length of a smaller sheet.
     max_iter : default=30
         Passes in which the neighbourhood shrinks.
     patch : default=None
@@ -535,7 +535,7 @@ class SelfOrganizingMap(MapBase):
         self,
         shape: int | Sequence[int] = (10, 10),
         *,
-        sigma: float = 1.0,
+        sigma: float | Literal["auto"] = "auto",
         max_iter: int = 30,
         patch: int | None = None,
         window: int | None = None,

@@ -33,8 +33,9 @@ pub struct Options {
     #[schemars(inner(range(min = 1, max = 4096)))]
     pub shape: Vec<usize>,
     /// The final width of the neighbourhood, in units. Wider is smoother, and narrower fits more closely.
-    #[schemars(range(min = 0.1, max = 1000))]
-    pub sigma: f64,
+    /// Auto means 1, or an eighth of the length of a smaller sheet.
+    #[schemars(range(min = 0.1, max = 1000), extend("auto" = true))]
+    pub sigma: Option<f64>,
     /// Passes in which the neighbourhood shrinks.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub max_iter: usize,
@@ -45,7 +46,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { shape: vec![10, 10], sigma: 1.0, max_iter: 30, preprocessing: Preprocessing::default() }
+        Self { shape: vec![10, 10], sigma: None, max_iter: 30, preprocessing: Preprocessing::default() }
     }
 }
 
@@ -96,6 +97,14 @@ impl Options {
     }
 }
 
+impl Options {
+    /// A neighbourhood that spans much of the sheet would shrink it.
+    fn final_sigma(&self) -> f64 {
+        let [height, width] = self.sheet().sides();
+        self.sigma.unwrap_or((height.max(width) as f64 / 8.0).min(1.0))
+    }
+}
+
 impl Map for Options {
     const NAMES: [&'static str; 4] = [
         "som",
@@ -114,7 +123,7 @@ impl Map for Options {
 
     fn learn<T: Real>(&self, table: &Table<T>, sample: &Table<T>) -> Result<Learned<Clusters>> {
         let (job, mut history) = (table.job, Vec::new());
-        let widest = (self.shape.iter().fold(0, |a, &b| b.max(a)) as f64 / 3.0).max(self.sigma);
+        let widest = (self.shape.iter().fold(0, |a, &b| b.max(a)) as f64 / 3.0).max(self.final_sigma());
         let mut means = self.sheet().laid_flat(sample, false)?.0;
         let (mut assignment, total) = (Assignment::new(sample, means.view()), self.max_iter + FINAL_PASSES);
         for pass in 0..total {
@@ -125,8 +134,12 @@ impl Map for Options {
             history.push(-tally.distortion(means.view()) * job.preparation.unit().powi(2));
             job.progress(pass + 1, total, history[pass])?;
             let done = (pass as f64 / (0.75 * self.max_iter as f64)).min(1.0);
-            means =
-                self.smoothed(&tally.counts, &tally.sums, &means, widest * (self.sigma / widest).powf(done));
+            means = self.smoothed(
+                &tally.counts,
+                &tally.sums,
+                &means,
+                widest * (self.final_sigma() / widest).powf(done),
+            );
         }
         let (tally, (inertia, labels)) = (assignment.assign(means.view())?, assignment.finish()?);
         let centroids = tally.means(means.view());
@@ -147,7 +160,7 @@ impl Map for Options {
         }
         let all = inertia + earlier * old.mixture.spread.diagonal(0).sum();
         let mut parameters = round_clusters::<f64>(
-            self.smoothed(&tally.counts, &tally.sums, means, self.sigma),
+            self.smoothed(&tally.counts, &tally.sums, means, self.final_sigma()),
             &tally,
             all,
             self.code(),
