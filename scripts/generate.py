@@ -90,6 +90,8 @@ PYTHON = {
             ("iterated_power", "int", 3, IGNORED),
         ],
     ),
+    "ICA": ("_sparse", "ICABase", []),
+    "SparseCoding": ("_sparse", "SparseCodingBase", []),
 }
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from barlow._native import VERSION as __version__
 
 __all__ = [
+    "ICA",
     "PCA",
     "ElasticMap",
     "FactorAnalysis",
@@ -16,6 +17,7 @@ __all__ = [
     "Posterior",
     "RectifiedGaussianNet",
     "SelfOrganizingMap",
+    "SparseCoding",
     "__version__",
     "assemble",
     "datasets",
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from barlow import datasets
     from barlow._base import Likelihood, Posterior
     from barlow._estimators import (
+        ICA,
         PCA,
         ElasticMap,
         FactorAnalysis,
@@ -38,6 +41,7 @@ if TYPE_CHECKING:
         KMeans,
         RectifiedGaussianNet,
         SelfOrganizingMap,
+        SparseCoding,
     )
     from barlow._files import read, show, write
     from barlow._loading import load

@@ -105,7 +105,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     ) -> Posterior:
         """The posterior over every hidden unit, for each row.
 
-        Where it is exact, `ess` is infinite, and `n_draws` matters only with `keep_draws`.
+        Where it is not sampled, `ess` is infinite, and `n_draws` matters only with `keep_draws`.
         Otherwise, four chains share the `n_draws`. Each makes `warmup` Gibbs sweeps (60 by
         default) before its first draw, and `thin` (4) from one draw to the next.
         """
@@ -122,10 +122,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         are left out, and the others keep their order.
         """
         data = self._input(X)
-        results = []
-        for wholes in self._model.impute(data, _set(n_draws=n_draws), self._control()):
-            typed = [_like(data, whole) for whole in wholes]
-            results.append(_inputs.in_form_of(X, typed) if self._cuts(X) else typed[0][0, :, :, 0])
+        filled = self._model.impute(data, _set(n_draws=n_draws), self._control())
+        results = [self._in_form_of(X, data, wholes) for wholes in filled]
         return tuple(results) if return_std else results[0]
 
     def preprocess(self, X: ArrayLike) -> Floats:
@@ -192,6 +190,11 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return _inputs.are_images(X) or any(
             getattr(self, name, None) is not None for name in ("patch", "window")
         )
+
+    def _in_form_of(self, X: Any, data: Input, wholes: Sequence[NDArray[np.float64]]) -> Any:
+        """Reassembled results, with the shape and precision of `X`."""
+        typed = [_like(data, whole) for whole in wholes]
+        return _inputs.in_form_of(X, typed) if self._cuts(X) else typed[0][0, :, :, 0]
 
     def _input(self, X: Any, sample_weight: Any = None, reset: bool = False) -> Input:
         given = _inputs.column_names(X)
@@ -294,7 +297,7 @@ class Likelihood:
     values : ndarray
         One for each row, as it was given.
     kind : str
-        "exact".
+        "exact", or "bound" if the true values are at least these.
     mean, standard_error : float
         Their mean, and its error from the spread of the rows.
     aic, bic : float
@@ -310,7 +313,7 @@ class Likelihood:
 
 
 class Density(Estimator):
-    """A model whose likelihood can be computed. Missing values are integrated out."""
+    """A model whose likelihood can be computed or bounded. Missing values are integrated out."""
 
     def likelihood(self, X: ArrayLike) -> Likelihood:
         """Each row's log-likelihood, with its kind and summaries."""

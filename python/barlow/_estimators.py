@@ -10,6 +10,7 @@ from barlow._inputs import RandomState
 from barlow._linear import FactorAnalysisBase, PCABase
 from barlow._mixture import GaussianMixtureBase, KMeansBase, MapBase
 from barlow._rectified import RectifiedGaussianNetBase
+from barlow._sparse import ICABase, SparseCodingBase
 
 
 class RectifiedGaussianNet(RectifiedGaussianNetBase):
@@ -1081,6 +1082,301 @@ class FactorAnalysis(FactorAnalysisBase):
         self.verbose = verbose
 
 
+class ICA(ICABase):
+    """Independent component analysis: unmixing non-Gaussian sources.
+
+    Parameters
+    ----------
+    n_components : default='auto'
+        The number of sources. Auto means the rank of the data. More than the modelled columns
+        is overcomplete.
+    prior : default='auto'
+        The density of a source. Auto chooses cosh or light for each, or laplace for all if they
+        are overcomplete.
+    degrees_of_freedom : default=3.0
+        Of Student's t.
+    n_init : default=1
+        Independent starts. The best is kept, and the others measure each component's stability.
+    max_iter : default=1000
+        The most passes over the data.
+    tol : default='auto'
+        Stop once no entry of the relative gradient is larger. Auto stops once what is left to
+        gain is small beside what chance gives.
+    patch : default=None
+        Learn from square patches of this many pixels a side, cut from images as they are
+        needed.
+    window : default=None
+        Learn from runs of this many time steps: frames of a video, samples of a sound or rows
+        of a table.
+    stride : default='auto'
+        The step from one patch or window to the next, up to its size. Auto learns from every
+        position, and otherwise tiles.
+    colour : default=False
+        Keep the channels of colour images, rather than turn them grey.
+    image_shape : default=None
+        The height and width of the picture that each row holds, if it is one.
+    log : default=False
+        Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
+    standardize : default=False
+        Scale each column to unit variance, even where columns share their units, as pixels do.
+    remove_mean : default=False
+        Subtract each row's own mean, and treat it as independent of the rest of the row.
+    whiten : default=False
+        Decorrelate the columns and give every direction the same variance.
+    whitening : default='auto'
+        How to whiten; giving it turns whitening on. Auto means pca.
+    whiten_dims : default='auto'
+        When whitening, model only this many directions. Auto means all, except that pca keeps
+        4/9 for patches, whose finest detail is mostly noise, and olshausen_field keeps up to
+        0.4 cycles a pixel.
+    random_state : default=None
+        The seed. The same seed gives the same bits on any number of threads.
+    n_jobs : default=None
+        Threads. None means OMP_NUM_THREADS if that is set, and otherwise every core.
+    verbose : default=False
+        Show a progress bar on a terminal.
+
+    See Also
+    --------
+    ICABase : The fitted attributes.
+    """
+
+    _kind = "ica"
+    _native_options = (
+        "n_components",
+        "prior",
+        "degrees_of_freedom",
+        "n_init",
+        "max_iter",
+        "tol",
+        "patch",
+        "window",
+        "stride",
+        "colour",
+        "image_shape",
+        "log",
+        "standardize",
+        "remove_mean",
+        "whiten",
+        "whitening",
+        "whiten_dims",
+    )
+
+    def __init__(
+        self,
+        n_components: int | Literal["auto"] = "auto",
+        *,
+        prior: Literal["cosh", "laplace", "cauchy", "student", "light"] | Literal["auto"] = "auto",
+        degrees_of_freedom: float = 3.0,
+        n_init: int = 1,
+        max_iter: int = 1000,
+        tol: float | Literal["auto"] = "auto",
+        patch: int | None = None,
+        window: int | None = None,
+        stride: int | Literal["auto"] = "auto",
+        colour: bool = False,
+        image_shape: int | Sequence[int] | None = None,
+        log: bool = False,
+        standardize: bool = False,
+        remove_mean: bool = False,
+        whiten: bool = False,
+        whitening: Literal["pca", "zca", "olshausen_field"] | Literal["auto"] = "auto",
+        whiten_dims: int | Literal["auto"] = "auto",
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.prior = prior
+        self.degrees_of_freedom = degrees_of_freedom
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.patch = patch
+        self.window = window
+        self.stride = stride
+        self.colour = colour
+        self.image_shape = image_shape
+        self.log = log
+        self.standardize = standardize
+        self.remove_mean = remove_mean
+        self.whiten = whiten
+        self.whitening = whitening
+        self.whiten_dims = whiten_dims
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
+class SparseCoding(SparseCodingBase):
+    """Sparse coding: each row as a few atoms of a learned dictionary.
+
+    Parameters
+    ----------
+    n_components : default='auto'
+        The number of atoms. Auto means as many as there are modelled columns.
+    alpha : default='auto'
+        The weight of the penalty, in the data's units: larger is sparser. Auto means the
+        standard deviation of a typical column, or less where there are fewer atoms than
+        columns.
+    prior : default='laplace'
+        The density of a code's values.
+    degrees_of_freedom : default=3.0
+        Of Student's t.
+    n_nonzero_coefs : default=None
+        Find codes by matching pursuit with this many nonzeros, instead of by the penalty.
+    positive_code : default=False
+        Keep codes from being negative.
+    positive_dict : default=False
+        Keep atoms from being negative.
+    centre : default='auto'
+        Subtract the mean row before coding. Auto does, unless codes or atoms cannot be
+        negative.
+    inference : default='mode'
+        What stands for a row's posterior, in learning and in `transform`.
+    learning : default='auto'
+        How many rows make a step. Auto means batch for up to 16 batches' worth, and online for
+        more.
+    batch_size : default='auto'
+        The rows in an online step. Auto means twice the atoms, and at least 256.
+    max_iter : default=500
+        The most passes. An online pass is 100 steps.
+    tol : default='auto'
+        Stop once a pass gains less than this share of the objective (batch), or moves the atoms
+        by less than this in mean square (online).
+    transform_tol : default='auto'
+        The duality gap at which the lasso stops, as a share of half the row's squared length.
+        Auto solves it to rounding.
+    patch : default=None
+        Learn from square patches of this many pixels a side, cut from images as they are
+        needed.
+    window : default=None
+        Learn from runs of this many time steps: frames of a video, samples of a sound or rows
+        of a table.
+    stride : default='auto'
+        The step from one patch or window to the next, up to its size. Auto learns from every
+        position, and otherwise tiles.
+    colour : default=False
+        Keep the channels of colour images, rather than turn them grey.
+    image_shape : default=None
+        The height and width of the picture that each row holds, if it is one.
+    log : default=False
+        Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
+    standardize : default=False
+        Scale each column to unit variance, even where columns share their units, as pixels do.
+    remove_mean : default=False
+        Subtract each row's own mean, and treat it as independent of the rest of the row.
+    whiten : default=False
+        Decorrelate the columns and give every direction the same variance.
+    whitening : default='auto'
+        How to whiten; giving it turns whitening on. Auto means pca.
+    whiten_dims : default='auto'
+        When whitening, model only this many directions. Auto means all, except that pca keeps
+        4/9 for patches, whose finest detail is mostly noise, and olshausen_field keeps up to
+        0.4 cycles a pixel.
+    random_state : default=None
+        The seed. The same seed gives the same bits on any number of threads.
+    n_jobs : default=None
+        Threads. None means OMP_NUM_THREADS if that is set, and otherwise every core.
+    verbose : default=False
+        Show a progress bar on a terminal.
+
+    See Also
+    --------
+    SparseCodingBase : The fitted attributes.
+    """
+
+    _kind = "sparse-coding"
+    _native_options = (
+        "n_components",
+        "alpha",
+        "prior",
+        "degrees_of_freedom",
+        "n_nonzero_coefs",
+        "positive_code",
+        "positive_dict",
+        "centre",
+        "inference",
+        "learning",
+        "batch_size",
+        "max_iter",
+        "tol",
+        "transform_tol",
+        "patch",
+        "window",
+        "stride",
+        "colour",
+        "image_shape",
+        "log",
+        "standardize",
+        "remove_mean",
+        "whiten",
+        "whitening",
+        "whiten_dims",
+    )
+
+    def __init__(
+        self,
+        n_components: int | Literal["auto"] = "auto",
+        *,
+        alpha: float | Literal["auto"] = "auto",
+        prior: Literal["laplace", "cosh", "cauchy", "student"] = "laplace",
+        degrees_of_freedom: float = 3.0,
+        n_nonzero_coefs: int | None = None,
+        positive_code: bool = False,
+        positive_dict: bool = False,
+        centre: bool | Literal["auto"] = "auto",
+        inference: Literal["mode", "variational"] = "mode",
+        learning: Literal["batch", "online"] | Literal["auto"] = "auto",
+        batch_size: int | Literal["auto"] = "auto",
+        max_iter: int = 500,
+        tol: float | Literal["auto"] = "auto",
+        transform_tol: float | Literal["auto"] = "auto",
+        patch: int | None = None,
+        window: int | None = None,
+        stride: int | Literal["auto"] = "auto",
+        colour: bool = False,
+        image_shape: int | Sequence[int] | None = None,
+        log: bool = False,
+        standardize: bool = False,
+        remove_mean: bool = False,
+        whiten: bool = False,
+        whitening: Literal["pca", "zca", "olshausen_field"] | Literal["auto"] = "auto",
+        whiten_dims: int | Literal["auto"] = "auto",
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.alpha = alpha
+        self.prior = prior
+        self.degrees_of_freedom = degrees_of_freedom
+        self.n_nonzero_coefs = n_nonzero_coefs
+        self.positive_code = positive_code
+        self.positive_dict = positive_dict
+        self.centre = centre
+        self.inference = inference
+        self.learning = learning
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.tol = tol
+        self.transform_tol = transform_tol
+        self.patch = patch
+        self.window = window
+        self.stride = stride
+        self.colour = colour
+        self.image_shape = image_shape
+        self.log = log
+        self.standardize = standardize
+        self.remove_mean = remove_mean
+        self.whiten = whiten
+        self.whitening = whitening
+        self.whiten_dims = whiten_dims
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
 CLASSES: dict[str, type[Estimator]] = {
     "rectified-net": RectifiedGaussianNet,
     "k-means": KMeans,
@@ -1090,4 +1386,6 @@ CLASSES: dict[str, type[Estimator]] = {
     "gtm": GenerativeTopographicMap,
     "pca": PCA,
     "factor-analysis": FactorAnalysis,
+    "ica": ICA,
+    "sparse-coding": SparseCoding,
 }

@@ -27,6 +27,7 @@ mod linear;
 mod mixture;
 pub mod model;
 pub mod prepare;
+mod sparse;
 
 pub use barlow_kernels::Key;
 pub use belief::rectified::{self, RectifiedGaussianNet};
@@ -34,6 +35,7 @@ pub use data::{Data, Depth, Encoding, StackAxis, Summary, Values};
 pub use learn::Run;
 pub use linear::{
     factor_analysis::{self, FactorAnalysis},
+    ica::{self, ICA},
     pca::{self, PCA},
 };
 pub use mixture::{
@@ -44,6 +46,7 @@ pub use mixture::{
     som::{self, SelfOrganizingMap},
 };
 pub use model::{Error, InferOptions, Posterior, Result};
+pub use sparse::coding::{self as sparse_coding, SparseCoding};
 
 /// The traits that give models their methods.
 pub mod prelude {

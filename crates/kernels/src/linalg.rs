@@ -16,7 +16,7 @@ use faer::{
 use ndarray::{Array1, Array2, ArrayView2, Axis, CowArray, Ix2, concatenate, s};
 use rand::RngExt;
 
-use crate::{Key, Real};
+use crate::{Key, Real, paired_sum, vectorised};
 
 /// A matrix that lies in memory row by row or column by column.
 struct Contiguous<'a, T>(CowArray<'a, T, Ix2>);
@@ -29,7 +29,7 @@ impl<'a, T: Clone> Contiguous<'a, T> {
 
     fn matrix(&self) -> MatRef<'_, T> {
         let (rows, columns) = self.0.dim();
-        let values = self.0.as_slice_memory_order().expect("contiguous by construction");
+        let values = self.0.as_slice().or(self.0.as_slice_memory_order()).expect("contiguous by construction");
         if self.0.is_standard_layout() {
             MatRef::from_row_major_slice(values, rows, columns)
         } else {
@@ -47,13 +47,17 @@ fn owned(matrix: MatRef<f64>) -> Array2<f64> {
     Array2::from_shape_fn(matrix.shape(), |index| matrix[index])
 }
 
-fn multiply<T: Real>(a: ArrayView2<T>, b: ArrayView2<T>, symmetric: bool) -> Array2<T> {
-    let mut out = Array2::from_elem((a.nrows(), b.ncols()), T::of(0.0));
-    let (a, b, one) = (Contiguous::new(a), Contiguous::new(b), T::of(1.0));
-    if !symmetric {
-        matmul(writable(&mut out), Accum::Replace, a.matrix(), b.matrix(), one, Par::Seq);
-        return out;
-    }
+/// `a b`
+pub fn product<T: Real>(a: ArrayView2<T>, b: ArrayView2<T>) -> Array2<T> {
+    let mut out = Array2::zeros((a.nrows(), b.ncols()));
+    matmul(writable(&mut out), Accum::Replace, Contiguous::new(a).matrix(), Contiguous::new(b).matrix(), T::of(1.0), Par::Seq);
+    out
+}
+
+/// `a a'`, exactly symmetric.
+pub fn gram<T: Real>(a: ArrayView2<T>) -> Array2<T> {
+    let mut out = Array2::zeros((a.nrows(), a.nrows()));
+    let (a, b, one) = (Contiguous::new(a), Contiguous::new(a.t()), T::of(1.0));
     let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
     triangular::matmul(
         writable(&mut out),
@@ -74,15 +78,6 @@ fn multiply<T: Real>(a: ArrayView2<T>, b: ArrayView2<T>, symmetric: bool) -> Arr
     out
 }
 
-/// `a b`
-pub fn product<T: Real>(a: ArrayView2<T>, b: ArrayView2<T>) -> Array2<T> {
-    multiply(a, b, false)
-}
-
-/// `a a'`, exactly symmetric.
-pub fn gram<T: Real>(a: ArrayView2<T>) -> Array2<T> {
-    multiply(a.view(), a.t(), true)
-}
 
 /// `count` more orthonormal columns, at right angles to those of `basis`: the parts of `wanted` that
 /// are new, or else fixed but arbitrary ones.
@@ -133,6 +128,39 @@ pub fn leading_eigen(a: ArrayView2<f64>, count: usize, tolerance: f64) -> Option
 pub fn inverse(a: ArrayView2<f64>) -> Array2<f64> {
     use faer::linalg::solvers::DenseSolveCore;
     owned(Contiguous::new(a).matrix().partial_piv_lu().inverse().as_ref())
+}
+
+/// `ln |det a|`
+pub fn log_determinant(a: ArrayView2<f64>) -> f64 {
+    let factors = Contiguous::new(a).matrix().partial_piv_lu();
+    factors.U().diagonal().column_vector().iter().map(|x| x.abs().ln()).sum()
+}
+
+/// Makes independent rows orthonormal, and returns the logarithm of the volume that they spanned.
+pub fn orthonormalise(rows: &mut Array2<f64>) -> f64 {
+    // For a few rows, setting up the matrix products would take longer than doing without.
+    if let Some(factor) = (rows.nrows() > 32).then(|| Cholesky::new(gram(rows.view()).view())).flatten() {
+        solve_lower_triangular_in_place(factor.0.L(), writable(rows), Par::Seq);
+        return factor.half_log_determinant();
+    }
+    let ((count, length), values) = (rows.dim(), rows.as_slice_mut().expect("made row by row"));
+    vectorised(
+        #[inline(always)]
+        || {
+            let mut log_volume = 0.0;
+            for index in 0..count {
+                let (row, later) = values[index * length..].split_at_mut(length);
+                let size = paired_sum(row, row, |a, b| a * b).sqrt().max(f64::MIN_POSITIVE);
+                log_volume += size.ln();
+                row.iter_mut().for_each(|x| *x *= size.recip());
+                for other in later.chunks_exact_mut(length) {
+                    let overlap = paired_sum(row, other, |a, b| a * b);
+                    other.iter_mut().zip(&*row).for_each(|(x, along)| *x -= overlap * along);
+                }
+            }
+            log_volume
+        },
+    )
 }
 
 /// The orthogonal matrix nearest to a square one.

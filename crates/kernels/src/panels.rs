@@ -178,6 +178,32 @@ impl<T: Real> Ellipsoids<T> {
     }
 }
 
+/// Vectors, for their scalar products with many rows.
+pub(crate) struct Filters<T>(Panels<T, 1>);
+
+impl<T: Real> Filters<T> {
+    /// `vectors` has a row for each.
+    pub fn new(vectors: ArrayView2<T>) -> Self {
+        Self(Panels::new(vectors.nrows(), vectors.ncols(), 0.0, |_| 0.0, |vector, column| [vectors[(vector, column)].wide()]))
+    }
+
+    /// Writes the products of `rows`, which lie one after another, to rows of `out` that are `stride` long.
+    pub fn apply(&self, rows: &[T], out: &mut [T], stride: usize) {
+        let list: Vec<u32> = (0..(rows.len() / self.0.inputs) as u32).collect();
+        dispatch!(Level::new(), simd => for list in list.chunks(Self::ROWS) {
+            for panel in 0..stride / T::WIDTH {
+                self.0.sweep::<_, 6>(simd, (panel, self.0.inputs), (rows, list),
+                    #[inline(always)] |sum, x, [weight]| x.mul_add(weight, sum),
+                    #[inline(always)] |row, sum| sum.store_slice(&mut out[row * stride + panel * T::WIDTH..][..T::WIDTH]),
+                );
+            }
+        });
+    }
+
+    /// Rows that stay in the nearest caches while every panel passes over them.
+    pub const ROWS: usize = 48;
+}
+
 /// A lower-triangular `L` and a mean, for `|L (x - mean)|^2` a panel of terms at a time.
 pub struct Whitener<T>(Panels<T, 1>);
 

@@ -28,6 +28,7 @@ use crate::{
 type Table<'py> = Bound<'py, PyArray2<f64>>;
 
 type Labels<'py> = Bound<'py, PyArray1<i32>>;
+type Sparse<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<u32>>, Bound<'py, PyArray1<usize>>);
 type Named<'py> = HashMap<String, PyReadonlyArrayDyn<'py, f64>>;
 type Published<'py> = BTreeMap<String, Bound<'py, PyArrayDyn<f64>>>;
 
@@ -147,6 +148,19 @@ impl Model {
     fn transform<'py>(&self, py: Python<'py>, input: Input, control: Control) -> PyResult<Table<'py>> {
         let data = input.data()?;
         Ok(control.run(py, |run| self.0.transform(&data, run))?.into_pyarray(py))
+    }
+
+    /// The values, columns and row starts of a compressed sparse table.
+    fn transform_sparse<'py>(&self, py: Python<'py>, input: Input, control: Control) -> PyResult<Sparse<'py>> {
+        let data = input.data()?;
+        let codes = control.run(py, |run| self.0.transform_sparse(&data, run))?;
+        Ok((codes.values.into_pyarray(py), codes.units.into_pyarray(py), codes.starts.into_pyarray(py)))
+    }
+
+    fn remove<'py>(&self, py: Python<'py>, input: Input, units: Vec<usize>, control: Control) -> PyResult<Vec<Bound<'py, PyArray4<f64>>>> {
+        let data = input.data()?;
+        let wholes = control.run(py, |run| self.0.preparation().assemble(self.0.remove(&data, &units, run)?.view(), &data))?;
+        Ok(wholes.into_iter().map(|whole| whole.into_pyarray(py)).collect())
     }
 
     fn inverse_transform<'py>(&self, py: Python<'py>, codes: PyReadonlyArray2<f64>) -> PyResult<Table<'py>> {

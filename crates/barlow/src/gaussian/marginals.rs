@@ -15,7 +15,7 @@ use barlow_kernels::linalg::{Cholesky, gram, product};
 use ndarray::{Array1, Array2, Array3, ArrayView1, Axis, s};
 
 use super::{Mixture, Spread, cholesky};
-use crate::{Result, prepare::Preparation};
+use crate::{Result, model::Completion, prepare::Preparation};
 
 /// A mixture over standard rows, in terms of precisions.
 pub(crate) struct Marginals {
@@ -177,6 +177,12 @@ impl Marginals {
             .zip(precisions.outer_iter())
             .map(|(mean, precision)| row.iter().zip(mean).zip(precision).map(term).sum())
             .collect())
+    }
+
+    pub fn completions(&self, row: ArrayView1<f64>) -> Result<Vec<Completion>> {
+        let Explanation { places, parts, .. } = self.explain(row)?;
+        let complete = |part: &Conditioned| Completion { share: part.share, means: part.filled.select(Axis(0), &places), variances: part.variances() };
+        Ok(parts.iter().map(complete).collect())
     }
 
     pub fn explain(&self, row: ArrayView1<f64>) -> Result<Explanation> {

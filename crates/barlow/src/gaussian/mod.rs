@@ -33,6 +33,11 @@ pub(crate) fn cholesky(covariance: ArrayView2<f64>) -> Result<Cholesky> {
     Cholesky::new(covariance).ok_or_else(|| Error::Failed("a covariance is not positive definite".into()))
 }
 
+/// The chance that a standard normal is below `z`.
+pub(crate) fn normal_cdf(z: f64) -> f64 {
+    0.5 * libm::erfc(-z * std::f64::consts::FRAC_1_SQRT_2)
+}
+
 /// Covariances, or anything of their form.
 #[derive(Clone)]
 pub(crate) enum Spread {

@@ -59,6 +59,12 @@ impl<A: Merge, B: Merge> Merge for (A, B) {
     }
 }
 
+impl Merge for Array2<f64> {
+    fn merge(&mut self, other: Self) {
+        *self += &other;
+    }
+}
+
 impl Merge for f64 {
     fn merge(&mut self, other: Self) {
         *self += other;

@@ -1,6 +1,6 @@
 //! All the training rows, prepared, for learners that sum over every one at each pass.
 
-use std::{borrow::Cow, sync::OnceLock};
+use std::{borrow::Cow, ops::Range, sync::OnceLock};
 
 use barlow_kernels::{Key, Real, paired_sum};
 use ndarray::Array2;
@@ -74,25 +74,22 @@ impl<'a> Job<'a> {
         self.table_of(Cow::Borrowed(&self.indices), batch_rows, kept)
     }
 
-    /// In random order, for rules that learn a row at a time.
-    pub fn shuffled<T: Real>(&self, key: Key) -> Table<'_, T> {
+    /// In random order, for rules that learn from a few rows at a time.
+    pub fn shuffled<T: Real>(&self, key: Key, batch_rows: usize, kept: bool) -> Table<'_, T> {
         let mut indices = self.indices.clone();
         indices.shuffle(&mut key.rng());
-        self.table_of(indices.into(), 256, false)
+        self.table_of(indices.into(), batch_rows, kept)
     }
 
-    fn table_of<'b, T: Real>(
-        &'b self,
-        indices: Cow<'b, [usize]>,
-        batch_rows: usize,
-        kept: bool,
-    ) -> Table<'b, T> {
+    fn table_of<'b, T: Real>(&'b self, indices: Cow<'b, [usize]>, batch_rows: usize, kept: bool) -> Table<'b, T> {
         let count = indices.len().div_ceil(batch_rows);
         let kept = kept && indices.len() * self.width() * size_of::<T>() <= MOST_KEPT_BYTES;
         let batches = std::iter::repeat_with(OnceLock::new).take(count).collect();
-        Table { job: self, batch_rows: indices.len().div_ceil(count), indices, batches, kept }
+        Table { job: self, batch_rows: indices.len().div_ceil(count), indices, batches, kept, maker: None }
     }
 }
+
+type Maker<'a, T> = Box<dyn Fn(&[usize]) -> Result<Batch<T>> + Sync + 'a>;
 
 pub(crate) struct Table<'a, T> {
     pub job: &'a Job<'a>,
@@ -100,9 +97,21 @@ pub(crate) struct Table<'a, T> {
     batch_rows: usize,
     batches: Vec<OnceLock<Batch<T>>>,
     pub kept: bool,
+    maker: Option<Maker<'a, T>>,
 }
 
 impl<'a, T: Real> Table<'a, T> {
+    /// The same rows, as `change` leaves them when they have been prepared in precision `U`.
+    pub fn changed<U: Real>(self, change: impl Fn(Batch<U>) -> Result<Batch<T>> + Sync + 'a) -> Self {
+        let job = self.job;
+        Self { maker: Some(Box::new(move |indices| change(job.preparation.batch(job.rows, indices)?))), ..self }
+    }
+
+    /// The rows in each batch but the last.
+    pub fn batch_rows(&self) -> usize {
+        self.batch_rows
+    }
+
     pub fn batch_count(&self) -> usize {
         self.batches.len()
     }
@@ -113,7 +122,7 @@ impl<'a, T: Real> Table<'a, T> {
             return Ok(Cow::Borrowed(batch));
         }
         let indices = self.indices.chunks(self.batch_rows).nth(number).unwrap_or_default();
-        let batch = self.job.preparation.batch(self.job.rows, indices)?;
+        let batch = self.maker.as_ref().map_or_else(|| self.job.preparation.batch(self.job.rows, indices), |make| make(indices))?;
         Ok(if self.kept {
             Cow::Borrowed(self.batches[number].get_or_init(|| batch))
         } else {
@@ -133,7 +142,12 @@ impl<'a, T: Real> Table<'a, T> {
 
     /// The sum of what each batch says, given its number.
     pub fn sum<M: Merge>(&self, visit: impl Fn(&Batch<T>, usize) -> Result<M> + Sync) -> Result<M> {
-        self.sum_with(&mut (0..self.batch_count()).collect::<Vec<_>>(), |batch, number| visit(batch, *number))
+        self.sum_over(0..self.batch_count(), visit)
+    }
+
+    /// The same for some batches. Past the last, the numbers go round again.
+    pub fn sum_over<M: Merge>(&self, numbers: Range<usize>, visit: impl Fn(&Batch<T>, usize) -> Result<M> + Sync) -> Result<M> {
+        merged(&mut numbers.collect::<Vec<_>>(), &|&mut number| visit(&*self.batch(number % self.batch_count())?, number))
     }
 
     /// About `count` rows, weighted to stand for all, or `None` if there are hardly more than that.
@@ -167,6 +181,7 @@ impl<'a, T: Real> Table<'a, T> {
             batch_rows: 1,
             batches,
             kept: true,
+            maker: None,
         }))
     }
 

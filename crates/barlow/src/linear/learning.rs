@@ -9,7 +9,7 @@ use crate::{
     data::Sampling,
     gaussian::{Form, Mixture, Moments, check_dense_size, cholesky},
     learn::{Ascent, Climb, Job, Stop, Table},
-    model::{Family, Latent, Learned},
+    model::{Family, Latent, Learned, Summarised},
     prepare::{Preparation, Preprocessing, Scaling},
 };
 
@@ -90,7 +90,7 @@ pub(super) trait Solve: Family<Parameters = Linear> {
         &self,
         data: &Data,
         run: &Run,
-    ) -> Option<Result<(Preparation, f64, Learned<Linear>)>> {
+    ) -> Option<Result<Summarised<Linear>>> {
         let rows = self.covariance_rows()? as f64;
         let learn = || {
             let matrix = given_covariance(data, &self.preprocessing())?;

@@ -8,6 +8,7 @@
 //! `R` holds the recognition weights. `C` does not depend on the data, and carries the explaining away.
 
 pub mod factor_analysis;
+pub mod ica;
 mod learning;
 pub mod pca;
 mod scatter;
@@ -23,8 +24,8 @@ use rand::Rng;
 
 use crate::{
     Error, Result,
-    gaussian::{Marginals, Mixture, check_dense_size, cholesky},
-    model::{Arrays, Latent, Reader, normals},
+    gaussian::{Marginals, Mixture, check_dense_size, cholesky, normal_cdf},
+    model::{Arrays, Completion, Latent, Reader, normals},
     prepare::{Batch, Preparation},
 };
 
@@ -154,12 +155,11 @@ impl Linear {
         })
     }
 
-    /// Given `components`, and their `mean`, which is zero unless it is given too.
-    fn adopt(given: &Arrays) -> Result<(Array2<f64>, Array1<f64>)> {
-        let components = given.any::<ndarray::Ix2>("components")?;
-        let columns = components.ncols();
-        Ok((components, if given.has("mean") { given.get("mean", columns)? } else { Array1::zeros(columns) }))
-    }
+}
+
+/// The sign that makes a vector's largest value positive.
+pub(crate) fn sign_of_largest(values: ArrayView1<f64>) -> f64 {
+    values.fold(0.0, |largest: f64, &x| if x.abs() > largest.abs() { x } else { largest }).signum()
 }
 
 impl Latent for Linear {
@@ -197,15 +197,12 @@ impl Latent for Linear {
         Some(self.gaussian().map(|gaussian| gaussian.spread.matrix(0)))
     }
 
-    fn code_len(&self) -> usize {
-        self.units()
-    }
 
     fn decode(&self, codes: ArrayView2<f64>, preparation: &Preparation) -> Array2<f64> {
         product(codes, self.patterns(preparation.unit()).view()) + &self.mean
     }
 
-    fn generator(&self) -> Result<impl Fn(usize, &mut dyn Rng) -> [Array2<f64>; 2] + Sync> {
+    fn generator(&self, _: &Preparation) -> Result<impl Fn(usize, &mut dyn Rng) -> [Array2<f64>; 2] + Sync> {
         let (loadings, noise) = (self.loadings(), self.noise.sqrt());
         Ok(move |count: usize, rng: &mut dyn Rng| {
             let causes = normals((count, self.units()), rng);
@@ -240,6 +237,10 @@ struct LaidOut<'a, T> {
 }
 
 impl<T: Real> LaidOut<'_, T> {
+    fn marginals(&self) -> Result<&Marginals> {
+        self.marginals.get_or_init(|| Marginals::new(&self.linear.gaussian()?, self.preparation)).as_ref().map_err(Clone::clone)
+    }
+
     fn recognition(&self) -> Result<&Recognition> {
         self.recognition.get_or_init(|| self.linear.recognition()).as_ref().map_err(Clone::clone)
     }
@@ -306,27 +307,22 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         for (row, standard) in &batch.gaps {
             sd.row_mut(*row).assign(&self.covariance(Some(standard.view()))?.diag().sqrt());
         }
-        let active = (&mean / &sd).mapv(|z| 0.5 * libm::erfc(-z * std::f64::consts::FRAC_1_SQRT_2));
+        let active = (&mean / &sd).mapv(normal_cdf);
         Ok([mean, sd, active])
     }
 
     fn draws(
         &self,
-        mean: ArrayView1<f64>,
-        gap: Option<ArrayView1<f64>>,
-        count: usize,
+        batch: &Batch<T>, row: usize, mean: ArrayView1<f64>, count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>> {
         Ok(product(
             normals((count, mean.len()), rng).view(),
-            cholesky(self.covariance(gap)?.view())?.lower().t(),
+            cholesky(self.covariance(batch.gap(row))?.view())?.lower().t(),
         ) + mean)
     }
 
-    fn marginals(&self) -> Result<&Marginals> {
-        self.marginals
-            .get_or_init(|| Marginals::new(&self.linear.gaussian()?, self.preparation))
-            .as_ref()
-            .map_err(Clone::clone)
+    fn completions(&self, standard: ArrayView1<f64>) -> Result<Vec<Completion>> {
+        self.marginals()?.completions(standard)
     }
 }

@@ -17,12 +17,12 @@ use serde::{Deserialize, Serialize};
 use super::{
     Causes, Linear,
     learning::{Solve, check_count, free_loadings},
-    scatter::Scatter,
+    scatter::Scatter, sign_of_largest,
 };
 use crate::{
     Data, Error, Result, Run,
     learn::{Climb, Job, Stop},
-    model::{Arrays, Family, Fitted, Latent, Learned, options::Declared},
+    model::{Arrays, Family, Fitted, Latent, Learned, Summarised, options::Declared},
     prepare::{Preparation, Preprocessing, Scaling},
 };
 
@@ -150,11 +150,7 @@ impl Solve for Options {
                 .reversed_axes()
                 .move_into(basis.slice_mut(s![rank.., ..]));
         }
-        for mut axis in basis.outer_iter_mut() {
-            let sign =
-                axis.fold(0.0, |largest: f64, &x| if x.abs() > largest.abs() { x } else { largest }).signum();
-            axis *= sign;
-        }
+        basis.outer_iter_mut().for_each(|mut axis| axis *= sign_of_largest(axis.view()));
 
         let left = Some(total - variances.sum())
             .filter(|&left| count < columns && rank == count && left > 30.0 * T::ROUNDING * total);
@@ -220,7 +216,7 @@ impl Family for Options {
         &self,
         data: &Data,
         run: &Run,
-    ) -> Option<Result<(Preparation, f64, Learned<Linear>)>> {
+    ) -> Option<Result<Summarised<Linear>>> {
         self.solve_covariance(data, run)
     }
 
@@ -230,7 +226,7 @@ impl Family for Options {
 
     fn adopt(&self, given: &Arrays) -> Result<(Self, Preparation, Linear)> {
         given.expect_only(&["components", "mean", "explained_variance", "noise_variance"])?;
-        let (basis, mean) = Linear::adopt(given)?;
+        let (basis, mean) = given.components_and_mean()?;
         let ((count, columns), noise) = (basis.dim(), given.number("noise_variance")?);
         let variances: Array1<f64> = given.get("explained_variance", count)?;
         let is_orthonormal =

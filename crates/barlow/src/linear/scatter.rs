@@ -9,7 +9,7 @@ use ndarray::{Array1, Array2, Axis};
 use crate::{
     Error, Result,
     gaussian::check_dense_size,
-    learn::{Job, Merge},
+    learn::Job,
 };
 
 pub(super) enum Covariance<T> {
@@ -26,15 +26,6 @@ pub(super) struct Scatter<T> {
     pub rows: f64,
     /// The mean of what turns a row's log density into that of the raw row.
     pub offset: f64,
-}
-
-struct Sums(Array2<f64>, Array2<f64>);
-
-impl Merge for Sums {
-    fn merge(&mut self, other: Self) {
-        self.0 += &other.0;
-        self.1 += &other.1;
-    }
 }
 
 impl<T: Real> Scatter<T> {
@@ -79,13 +70,13 @@ impl<T: Real> Scatter<T> {
             });
         }
         check_dense_size(1, columns, "a table with more rows than columns")?;
-        let Sums(first, second) =
+        let (first, second) =
             job.table::<T>((65_536 / columns).clamp(512, 8192).max(2 * columns), false).sum(|batch, _| {
                 let roots =
                     Array2::from_shape_fn((batch.len(), 1), |(row, _)| T::of(batch.weight(row).sqrt()));
                 let weighted = batch.is_weighted().then(|| &batch.values * &roots);
                 let values = weighted.as_ref().unwrap_or(&batch.values);
-                Ok(Sums(product(roots.t(), values.view()).mapv(T::wide), gram(values.t()).mapv(T::wide)))
+                Ok((product(roots.t(), values.view()).mapv(T::wide), gram(values.t()).mapv(T::wide)))
             })?;
         let mean = first / job.weight;
         Ok(Self::of_matrix(mean.row(0).to_owned(), second / job.weight - &mean.t() * &mean, rows, offset))

@@ -11,7 +11,7 @@ use super::{MOST_CLUSTERS, least, map::Sheet};
 use crate::{
     Error, Result,
     gaussian::{Density, Marginals, Mixture, Spread, cholesky},
-    model::{Arrays, Latent, Reader, normals},
+    model::{Arrays, Completion, Latent, Reader, normals},
     prepare::{Batch, Preparation},
 };
 
@@ -204,7 +204,7 @@ impl Latent for Clusters {
         }
     }
 
-    fn generator(&self) -> Result<impl Fn(usize, &mut dyn Rng) -> [Array2<f64>; 2] + Sync> {
+    fn generator(&self, _: &Preparation) -> Result<impl Fn(usize, &mut dyn Rng) -> [Array2<f64>; 2] + Sync> {
         let Mixture { weights, means, spread } = &self.mixture;
         let roots = match spread {
             Spread::Dense(matrices) => {
@@ -252,6 +252,10 @@ pub(crate) struct LaidOut<'a, T> {
 }
 
 impl<T: Real> LaidOut<'_, T> {
+    fn marginals(&self) -> Result<&Marginals> {
+        self.marginals.get_or_init(|| Marginals::new(&self.clusters.mixture, self.preparation)).as_ref().map_err(Clone::clone)
+    }
+
     /// Gives `share` each row, component and responsibility, and returns the rows' log densities.
     fn explain(&self, batch: &Batch<T>, mut share: impl FnMut(usize, usize, f64)) -> Result<Array1<f64>> {
         let density = self
@@ -355,8 +359,7 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
 
     fn draws(
         &self,
-        mean: ArrayView1<f64>,
-        _: Option<ArrayView1<f64>>,
+        _: &Batch<T>, _: usize, mean: ArrayView1<f64>,
         count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>> {
@@ -364,10 +367,7 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         Ok(one_hot(&(0..count).map(|_| rng.sample(&chooser)).collect::<Vec<_>>(), mean.len()))
     }
 
-    fn marginals(&self) -> Result<&Marginals> {
-        self.marginals
-            .get_or_init(|| Marginals::new(&self.clusters.mixture, self.preparation))
-            .as_ref()
-            .map_err(Clone::clone)
+    fn completions(&self, standard: ArrayView1<f64>) -> Result<Vec<Completion>> {
+        self.marginals()?.completions(standard)
     }
 }

@@ -1,13 +1,12 @@
-//! What a model with exact inference must supply. [`super::Fitted`] does the rest.
+//! What a model that infers without sampling must supply. [`super::Fitted`] does the rest.
 
-use barlow_kernels::Real;
+use barlow_kernels::{Real, coding::SparseCodes};
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 use rand::Rng;
 
-use super::{Arrays, options::Declared};
+use super::{Accuracy, Arrays, options::Declared};
 use crate::{
     Data, Result,
-    gaussian::Marginals,
     learn::{Climb, Job},
     prepare::{Batch, Preparation, Preprocessing, Scaling},
 };
@@ -35,6 +34,11 @@ pub(crate) trait Family: Declared + Clone + Send + Sync {
     const OBJECTIVE: &'static str = "log-likelihood (nats per row)";
     /// The parameters that a fit can start from.
     const STARTS: &'static [&'static str] = &[];
+
+    /// What the history measures, where that depends on the fit.
+    fn objective(&self, _parameters: &Self::Parameters) -> &'static str {
+        Self::OBJECTIVE
+    }
 
     fn preprocessing(&self) -> Preprocessing;
 
@@ -79,14 +83,21 @@ pub(crate) trait Latent: Clone + Send + Sync {
 
     fn components(&self, preparation: &Preparation) -> Array2<f64>;
 
+    /// What scikit-learn would call the components.
+    fn published_components(&self, preparation: &Preparation) -> Array2<f64> {
+        self.components(preparation)
+    }
+
     /// Columns that `transform` gives.
-    fn code_len(&self) -> usize;
+    fn code_len(&self) -> usize {
+ self.units()
+ }
 
     /// The modelled values that codes stand for.
     fn decode(&self, codes: ArrayView2<f64>, preparation: &Preparation) -> Array2<f64>;
 
     /// What draws modelled values, and their causes.
-    fn generator(&self) -> Result<impl Fn(usize, &mut dyn Rng) -> [Array2<f64>; 2] + Sync>;
+    fn generator(&self, preparation: &Preparation) -> Result<impl Fn(usize, &mut dyn Rng) -> [Array2<f64>; 2] + Sync>;
 
     fn reader<'a, T: Real>(&'a self, preparation: &'a Preparation) -> Result<impl Reader<T> + 'a>;
 
@@ -106,21 +117,32 @@ pub(crate) trait Reader<T>: Sync {
     /// Without the batch's offsets.
     fn log_density(&self, batch: &Batch<T>) -> Result<Array1<f64>>;
 
+    /// How good those densities are.
+    fn accuracy(&self, _batch: &Batch<T>) -> Accuracy {
+        Accuracy::Exact
+    }
+
     fn codes(&self, batch: &Batch<T>) -> Result<Array2<f64>>;
+
+    fn sparse_codes(&self, batch: &Batch<T>) -> Result<SparseCodes<f64>> {
+        Ok(SparseCodes::from_dense(self.codes(batch)?.view()))
+    }
 
     /// Each cause's posterior mean, standard deviation, and chance of being above zero.
     fn posterior(&self, batch: &Batch<T>) -> Result<[Array2<f64>; 3]>;
 
-    /// Draws of one row's causes, given their posterior `mean`, and its standard form if it has gaps.
-    fn draws(
-        &self,
-        mean: ArrayView1<f64>,
-        gap: Option<ArrayView1<f64>>,
-        count: usize,
-        rng: &mut dyn Rng,
-    ) -> Result<Array2<f64>>;
+    /// Draws of one row's causes, given their posterior `mean`.
+    fn draws(&self, batch: &Batch<T>, row: usize, mean: ArrayView1<f64>, count: usize, rng: &mut dyn Rng) -> Result<Array2<f64>>;
 
-    fn marginals(&self) -> Result<&Marginals>;
+    /// The posterior of a standard row's missing values, as a mixture.
+    fn completions(&self, standard: ArrayView1<f64>) -> Result<Vec<Completion>>;
+}
+
+/// One Gaussian account of a row's missing values, in their order.
+pub(crate) struct Completion {
+    pub share: f64,
+    pub means: Array1<f64>,
+    pub variances: Array1<f64>,
 }
 
 /// Standard normal draws.

@@ -1,11 +1,11 @@
-//! The fitted form of every model with exact inference.
+//! The fitted form of every model that infers without sampling.
 
 mod queries;
 
 use ndarray::{Array2, ArrayView2};
 
 use super::{
-    Arrays, Family, Fit, Header, Impute, Infer, Latent, Learned, Model, Predict, Sample, Saved, ScoreSamples,
+    Arrays, Family, Fit, Header, Impute, Infer, Latent, Learned, Model, Predict, Sample, Saved, ScoreSamples, SparseCodes,
 };
 use crate::{
     Data, Error, Result, Run,
@@ -44,7 +44,7 @@ fn fitted<O: Family>(
         seed: run.seed,
         rows: rows as u64,
         stop: climb.stop,
-        objective: O::OBJECTIVE.into(),
+        objective: options.objective(&climb.parameters).into(),
         history: climb.history,
         notices,
     };
@@ -156,7 +156,7 @@ impl<O: Family> Model for Fitted<O> {
         let mut arrays = Arrays::default();
         self.parameters.save(&mut arrays);
         self.preparation.save(&mut arrays);
-        arrays.put("components", self.components());
+        arrays.put("components", self.parameters.published_components(&self.preparation));
         Saved { header: self.header(), arrays }
     }
 
@@ -170,7 +170,7 @@ impl<O: Family> Model for Fitted<O> {
 
     fn parameters(&self) -> Arrays {
         let mut arrays = self.options.publish(&self.parameters, &self.preparation);
-        arrays.put("components", self.components());
+        arrays.put("components", self.parameters.published_components(&self.preparation));
         arrays
     }
 
@@ -184,6 +184,10 @@ impl<O: Family> Model for Fitted<O> {
 
     fn transform(&self, data: &Data, run: &Run) -> Result<Array2<f64>> {
         queries::codes(self, data, run)
+    }
+
+    fn transform_sparse(&self, data: &Data, run: &Run) -> Result<SparseCodes<f64>> {
+        queries::sparse_codes(self, data, run)
     }
 
     fn inverse_transform(&self, codes: ArrayView2<f64>) -> Result<Array2<f64>> {

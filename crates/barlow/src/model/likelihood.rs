@@ -4,11 +4,13 @@ use ndarray::Array1;
 use serde::Serialize;
 
 /// How far a likelihood can be trusted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Accuracy {
     /// It is right to rounding.
     Exact,
+    /// The true value is at least this.
+    Bound,
 }
 
 /// The log-likelihood of raw rows, in nats.

@@ -4,7 +4,7 @@ use super::{
     Arrays, Error, Fit, Header, Model, Result, Saved,
     options::{Field, Settings, spell},
 };
-use crate::{Data, Run, elastic, factor_analysis, gaussian_mixture, gtm, k_means, pca, rectified, som};
+use crate::{Data, Run, elastic, factor_analysis, gaussian_mixture, gtm, ica, k_means, pca, rectified, som, sparse_coding};
 
 /// Every model.
 pub static MODELS: &[Kind] = &[
@@ -16,6 +16,8 @@ pub static MODELS: &[Kind] = &[
     Kind::of::<gtm::Options>(),
     Kind::of::<pca::Options>(),
     Kind::of::<factor_analysis::Options>(),
+    Kind::of::<ica::Options>(),
+    Kind::of::<sparse_coding::Options>(),
 ];
 
 type Built = Result<Box<dyn Model>>;

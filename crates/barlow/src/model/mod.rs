@@ -10,9 +10,10 @@ pub mod options;
 mod posterior;
 mod saved;
 
+pub use barlow_kernels::coding::SparseCodes;
 pub(crate) use diagnostics::Traces;
 pub use error::{Error, Result};
-pub(crate) use family::{Family, Latent, Learned, Reader, normals};
+pub(crate) use family::{Completion, Family, Latent, Learned, Reader, Summarised, normals};
 pub use fitted::Fitted;
 pub use likelihood::{Accuracy, Likelihood};
 pub use list::{Kind, MODELS};
@@ -24,6 +25,9 @@ use crate::{Data, Run, learn::Outcome, prepare::Preparation};
 
 /// The most numbers that one result may hold (16 GB).
 pub const MOST_RESULT_VALUES: usize = 2_000_000_000;
+
+/// The objective of a model whose likelihood can only be bounded.
+pub(crate) const BOUND: &str = "lower bound on the log-likelihood (nats per row)";
 
 /// Options that can be fitted to data.
 pub trait Fit: options::Declared {
@@ -81,6 +85,26 @@ pub trait Model: Send + Sync + 'static {
 
     /// The lowest hidden layer's code for each row.
     fn transform(&self, data: &Data, run: &Run) -> Result<Array2<f64>>;
+
+    /// The same codes as sparse rows.
+    fn transform_sparse(&self, data: &Data, run: &Run) -> Result<SparseCodes<f64>> {
+        Ok(SparseCodes::from_dense(self.transform(data, run)?.view()))
+    }
+
+    /// The raw rows less what these units of the lowest layer, counting from 0, add to them.
+    fn remove(&self, data: &Data, units: &[usize], run: &Run) -> Result<Array2<f64>> {
+        let (preparation, mut codes) = (self.preparation(), self.transform(data, run)?);
+        if let Some(unit) = units.iter().find(|&&unit| unit >= codes.ncols()) {
+            return Err(Error::option("components", format!("has {unit}, but the model's are from 0 to {}", codes.ncols() - 1)));
+        }
+        let with = self.inverse_transform(codes.view())?;
+        units.iter().for_each(|&unit| codes.column_mut(unit).fill(0.0));
+        let (without, rows) = (self.inverse_transform(codes.view())?, preparation.raw_rows(data, None)?);
+        Ok(match preparation.layout().log_offset {
+            Some(offset) => (rows + offset) * (without + offset) / (with + offset) - offset,
+            None => rows - (with - without),
+        })
+    }
 
     /// The data that these codes stand for.
     fn inverse_transform(&self, codes: ArrayView2<f64>) -> Result<Array2<f64>>;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ndarray::{Array, ArrayD, Dimension, IntoDimension};
+use ndarray::{Array, Array1, Array2, ArrayD, Dimension, IntoDimension};
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Result, options::Settings};
@@ -50,6 +50,13 @@ impl Arrays {
             }
             None => Ok(()),
         }
+    }
+
+    /// Given `components`, and their `mean`, which is zero unless it is given too.
+    pub(crate) fn components_and_mean(&self) -> Result<(Array2<f64>, Array1<f64>)> {
+        let components: Array2<f64> = self.any("components")?;
+        let columns = components.ncols();
+        Ok((components, if self.has("mean") { self.get("mean", columns)? } else { Array1::zeros(columns) }))
     }
 
     /// Whether there is an array of this name.

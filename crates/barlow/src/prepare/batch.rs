@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use barlow_kernels::{Real, linalg::product, vectorised};
-use ndarray::{Array1, Array2, ArrayView2, Axis, s};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
 
 use super::{FARTHEST, Preparation, totals::repeated};
 use crate::{Data, Error, Result, data::Rows};
@@ -53,6 +53,16 @@ impl<T: Real> Batch<T> {
         self.offsets[row.min(self.offsets.len() - 1)]
     }
 
+    /// A row's standard form, if it has missing values.
+    pub fn gap(&self, row: usize) -> Option<ArrayView1<'_, f64>> {
+        self.gaps.binary_search_by_key(&row, |gap| gap.0).ok().map(|index| self.gaps[index].1.view())
+    }
+
+    /// The same rows with other values, no offsets and nothing missing.
+    pub fn with_values<U>(self, values: Array2<U>) -> Batch<U> {
+        Batch { values, weights: self.weights, offsets: vec![0.0], gaps: Vec::new() }
+    }
+
     /// The numbers of the rows with nothing missing.
     pub fn complete(&self) -> Vec<u32> {
         let mut gaps = self.gaps.iter().map(|gap| gap.0).peekable();
@@ -83,7 +93,7 @@ impl Preparation {
         let (modelled, aside) = all.view().split_at(Axis(1), self.layout.modelled);
         let (stretches, mut gaps) =
             (self.varying.iter().map(|&column| stretch(column)).collect::<Vec<_>>(), Vec::new());
-        let offset = |(row, standard): (usize, ndarray::ArrayView1<f64>)| {
+        let offset = |(row, standard): (usize, ArrayView1<f64>)| {
             let logged = |column: usize, x: f64| {
                 self.layout.log_offset.map_or(0.0, |_| self.centre[column] + self.scale[column] * x)
             };
@@ -142,6 +152,12 @@ impl Preparation {
     /// The raw length of one modelled unit where the columns keep their relative sizes, and else 1.
     pub(crate) fn unit(&self) -> f64 {
         if self.options.standardize || self.options.whitens().is_some() { 1.0 } else { self.raw_lengths()[0] }
+    }
+
+    /// Where the raw row of zeros (or of zero logarithms) lies among the modelled values.
+    pub(crate) fn modelled_zero(&self) -> Array1<f64> {
+        let standard: Array1<f64> = self.varying.iter().map(|&column| -self.centre[column] / self.scale[column]).collect();
+        self.project(standard.view().insert_axis(Axis(0))).remove_axis(Axis(0))
     }
 
     /// Given raw points, as the model sees them.

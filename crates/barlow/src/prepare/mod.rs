@@ -20,7 +20,7 @@ mod totals;
 use barlow_kernels::linalg::product;
 pub(crate) use batch::Batch;
 pub use layout::Layout;
-use ndarray::{Array1, Array2, Array4, ArrayView1, ArrayView2, Axis, s};
+use ndarray::{Array1, Array2, Array4, ArrayView1, ArrayView2, Axis, CowArray, Ix2, s};
 pub use options::{Preprocessing, Whitening};
 pub(crate) use rotation::Rotation;
 pub(crate) use survey::{Scaling, Survey};
@@ -214,14 +214,18 @@ impl Preparation {
         }
     }
 
-    /// How raw rows (or their logarithms) change along these directions. Each gives the modelled
-    /// coordinates, and may go on to those set aside.
+    /// How standard rows change along these directions. Each gives the modelled coordinates, and may go on to those
+    /// set aside.
+    pub(crate) fn standard_directions<'a>(&self, directions: ArrayView2<'a, f64>) -> CowArray<'a, f64, Ix2> {
+        match &self.rotation {
+            Some(rotation) => product(directions.view(), rotation.inverse.slice(s![..directions.ncols(), ..])).into(),
+            None => directions.into(),
+        }
+    }
+
+    /// How raw rows (or their logarithms) change along them.
     pub(crate) fn raw_directions(&self, directions: ArrayView2<f64>) -> Array2<f64> {
-        let rotated = self
-            .rotation
-            .as_ref()
-            .map(|rotation| product(directions, rotation.inverse.slice(s![..directions.ncols(), ..])));
-        let standard = rotated.as_ref().map_or(directions.view(), |rotated| rotated.view());
+        let standard = self.standard_directions(directions.view());
         let mut raw = Array2::zeros((directions.nrows(), self.layout.columns));
         for (mut raw, standard) in raw.outer_iter_mut().zip(standard.outer_iter()) {
             for (&column, value) in self.varying.iter().zip(standard) {

@@ -20,7 +20,6 @@ use crate::{
 /// The least variance of the noise on a column, as a share of the column's own.
 pub(super) const LEAST_NOISE: f64 = 1e-4;
 
-const OBJECTIVE: &str = "lower bound on the log-likelihood (nats per row)";
 
 /// What a learner is asked to do.
 #[derive(Clone, Copy)]
@@ -183,7 +182,7 @@ impl RectifiedGaussianNet {
             seed: run.seed,
             rows: 0,
             stop: Stop::Completed,
-            objective: OBJECTIVE.into(),
+            objective: crate::model::BOUND.into(),
             history,
             notices,
         })

@@ -21,7 +21,7 @@ use super::{
 use crate::{
     Data, Error, Result, Run,
     learn::{Climb, Job},
-    model::{Arrays, Family, Fitted, Latent, Learned, options::Declared},
+    model::{Arrays, Family, Fitted, Latent, Learned, Summarised, options::Declared},
     prepare::{Preparation, Preprocessing, Scaling},
 };
 
@@ -162,7 +162,7 @@ impl Family for Options {
         &self,
         data: &Data,
         run: &Run,
-    ) -> Option<Result<(Preparation, f64, Learned<Linear>)>> {
+    ) -> Option<Result<Summarised<Linear>>> {
         self.solve_covariance(data, run)
     }
 
@@ -172,7 +172,7 @@ impl Family for Options {
 
     fn adopt(&self, given: &Arrays) -> Result<(Self, Preparation, Linear)> {
         given.expect_only(&["components", "mean", "noise_variance"])?;
-        let (loadings, mean) = Linear::adopt(given)?;
+        let (loadings, mean) = given.components_and_mean()?;
         let ((count, columns), noise) = (loadings.dim(), given.get("noise_variance", mean.len())?);
         let variances = loadings.pow2().sum_axis(Axis(0)) + &noise;
         let causes = Causes::Factors { turn: Array2::eye(count), discrepancy: None };

@@ -12,7 +12,7 @@ use crate::{
     mixture::Clusters,
     model::{
         Accuracy, Arrays, Family, Impute, Imputed, Infer, InferOptions, Latent, LayerPosterior, Likelihood,
-        Posterior, Predict, Reader, Sample, Samples, ScoreSamples, check_result_size, normals,
+        Posterior, Predict, Reader, Sample, Samples, ScoreSamples, SparseCodes, check_result_size, normals,
         options::Declared,
     },
     prepare::{Batch, Preparation},
@@ -80,6 +80,15 @@ pub(super) fn codes<O: Family>(model: &Fitted<O>, data: &Data, run: &Run) -> Res
     })
 }
 
+pub(super) fn sparse_codes<O: Family>(model: &Fitted<O>, data: &Data, run: &Run) -> Result<SparseCodes<f64>> {
+    let (query, mut all) = (Query::new(model, data, 1, run)?, SparseCodes::default());
+    in_precision!(query, T => {
+        let reader = model.parameters.reader::<T>(&model.preparation)?;
+        query.each(|batch| reader.sparse_codes(batch), |_, part| all.append(&part, |value| value))
+    })?;
+    Ok(all)
+}
+
 pub(super) fn clusters<O: Family>(model: &Fitted<O>) -> Result<&Clusters> {
     model.parameters.clusters().ok_or_else(|| Error::Model(format!("{} has no clusters", O::NAME)))
 }
@@ -95,15 +104,18 @@ impl<O: Family> ScoreSamples for Fitted<O> {
 
     fn likelihood(&self, data: &Data, run: &Run) -> Result<Likelihood> {
         let query = Query::new(self, data, 1, run)?;
-        let values = in_precision!(query, T => {
+        let (mut values, mut kind) = (Vec::new(), Accuracy::Exact);
+        in_precision!(query, T => {
             let reader = self.parameters.reader::<T>(&self.preparation)?;
-            query.table(1, |batch| Ok((reader.log_density(batch)? + Array1::from_shape_fn(batch.len(), |row| batch.offset(row))).insert_axis(Axis(1))))
+            let work = |batch: &Batch<T>| {
+                Ok((reader.log_density(batch)? + Array1::from_shape_fn(batch.len(), |row| batch.offset(row)), reader.accuracy(batch)))
+            };
+            query.each(work, |_, (part, accuracy)| {
+                values.extend(part);
+                kind = kind.max(accuracy);
+            })
         })?;
-        Ok(Likelihood {
-            values: values.remove_axis(Axis(1)),
-            kind: Accuracy::Exact,
-            parameters: self.options.free_parameters(&self.parameters),
-        })
+        Ok(Likelihood { values: values.into(), kind, parameters: self.options.free_parameters(&self.parameters) })
     }
 }
 
@@ -146,12 +158,11 @@ impl<O: Family> Infer for Fitted<O> {
         in_precision!(query, T => {
             let reader = self.parameters.reader::<T>(&self.preparation)?;
             let work = |batch: &Batch<T>| {
-                let (summaries, mut gaps) = (reader.posterior(batch)?, batch.gaps.iter().peekable());
+                let summaries = reader.posterior(batch)?;
                 let draw = |row: usize| {
                     // Keyed by its contents, a row gets the same draws in any company.
                     let mut rng = run.key("infer").with_values(batch.row(row).iter().map(|x| x.wide())).rng();
-                    let gap = gaps.next_if(|gap| gap.0 == row).map(|gap| gap.1.view());
-                    Ok(reader.draws(summaries[0].row(row), gap, count, &mut rng)?.mapv(|x| x as f32))
+                    Ok(reader.draws(batch, row, summaries[0].row(row), count, &mut rng)?.mapv(|x| x as f32))
                 };
                 let draws = (0..if count > 0 { batch.len() } else { 0 }).map(draw).collect::<Result<Vec<_>>>()?;
                 Ok((summaries, draws))
@@ -188,18 +199,12 @@ impl<O: Family> Impute for Fitted<O> {
         let fill = |batch: &Batch<f64>| {
             let mut filled = Vec::new();
             for (row, standard) in &batch.gaps {
-                let explained = reader.marginals()?.explain(standard.view())?;
-                let variances: Vec<_> = explained.parts.iter().map(|part| part.variances()).collect();
-                for (index, &place) in explained.places.iter().enumerate() {
-                    let column = preparation.varying()[place];
-                    let parts = explained.parts.iter().zip(&variances);
+                let parts = reader.completions(standard.view())?;
+                let missing = preparation.varying().iter().zip(standard).filter(|(_, value)| value.is_nan());
+                for (index, (&column, _)) in missing.enumerate() {
                     let moments: Vec<_> = parts
-                        .map(|(part, variances)| {
-                            (
-                                part.share,
-                                preparation.raw_moments(column, part.filled[place], variances[index]),
-                            )
-                        })
+                        .iter()
+                        .map(|part| (part.share, preparation.raw_moments(column, part.means[index], part.variances[index])))
                         .collect();
                     let mean: f64 = moments.iter().map(|(share, (mean, _))| share * mean).sum();
                     let variance: f64 = moments
@@ -224,7 +229,7 @@ impl<O: Family> Impute for Fitted<O> {
 impl<O: Family> Sample for Fitted<O> {
     fn sample(&self, count: usize, run: &Run) -> Result<Samples> {
         let (preparation, units, generate) =
-            (&self.preparation, self.parameters.units(), self.parameters.generator()?);
+            (&self.preparation, self.parameters.units(), self.parameters.generator(&self.preparation)?);
         let columns = preparation.layout().columns;
         check_result_size(count, columns + units)?;
         let (mut data, mut causes) = (Array2::zeros((count, columns)), Array2::zeros((count, units)));

@@ -1,0 +1,228 @@
+//! The lasso, by an active set.
+//!
+//! ```text
+//! minimise  |x - z D|^2 / 2 + alpha |z|_1         c = (x - z D) D'
+//! ```
+//!
+//! At the optimum, `c` is `alpha sign(z)` for active atoms and within `alpha` for the rest. An atom beyond that is
+//! raised while the active ones keep their `c`, and any whose coefficient reaches zero on the way is dropped.
+//! Each step lowers the objective, and one look at all of `c` serves several steps.
+
+use fearless_simd::{Level, dispatch, prelude::*};
+use ndarray::ArrayView2;
+
+use super::{
+    Gram, SparseCodes,
+    lines::{Leaders, Lines, add_rows, combine, load, store},
+    root::{InverseRoot, close_up},
+};
+use crate::{Real, paired_sum};
+
+/// One lasso problem for many rows.
+#[derive(Clone, Copy, Debug)]
+pub struct Lasso {
+    /// The weight of the penalty.
+    pub alpha: f64,
+    /// Whether codes must not be negative.
+    pub positive: bool,
+    /// The duality gap to stop at, as a share of `|x|^2 / 2`.
+    pub tolerance: f64,
+}
+
+/// The code of one row, as it is being found.
+struct Active<'a, T> {
+    gram: &'a Gram<T>,
+    alpha: T,
+    root: InverseRoot<T>,
+    atoms: Vec<u32>,
+    /// These are zero past the active atoms.
+    values: Vec<T>,
+    signs: Vec<T>,
+    /// The scalar products of one atom with the active ones, and its regression on them.
+    overlaps: Vec<T>,
+    regression: Vec<T>,
+    lost: Vec<T>,
+}
+
+impl<T: Real> Active<'_, T> {
+    /// The longest step, up to `most`, that the values can take along `direction * regression` before one reaches
+    /// zero, and which that is.
+    #[inline(always)]
+    fn room<S: Simd>(&self, simd: S, direction: T, most: T) -> (T, Option<usize>) {
+        let mut least = T::Line::splat(simd, T::of(0.0));
+        for line in 0..self.root.span() / T::WIDTH {
+            let moved = load(simd, &self.regression, line).mul_add(direction * most, load(simd, &self.values, line));
+            least = least.min(moved * load(simd, &self.signs, line));
+        }
+        if least.reduce_min() >= T::of(0.0) {
+            return (most, None);
+        }
+        let mut first = (most, None);
+        for place in 0..self.root.size {
+            let (fall, size) = (-direction * self.regression[place] * self.signs[place], self.values[place].abs());
+            if fall * first.0 > size {
+                first = (size / fall, Some(place));
+            }
+        }
+        first
+    }
+
+    #[inline(always)]
+    fn advance<S: Simd>(&mut self, simd: S, step: T) {
+        add_rows(simd, &mut self.values[..self.root.span()], [&self.regression], [step]);
+    }
+
+    /// Drops an atom from the code and from the regression, and returns the squared length that this frees.
+    #[inline(always)]
+    fn drop_atom<S: Simd>(&mut self, simd: S, place: usize) -> T {
+        let (size, span) = (self.root.size, self.root.span());
+        self.root.remove(simd, place, &mut self.lost);
+        let freed = paired_sum(&self.lost[..size], &self.overlaps[..size], |a, b| a * b);
+        add_rows(simd, &mut self.regression[..span], [&self.lost], [-freed]);
+        close_up(&mut self.atoms, place, size);
+        for values in [&mut self.values, &mut self.signs, &mut self.overlaps, &mut self.regression] {
+            close_up(values, place, size);
+        }
+        freed * freed
+    }
+
+    /// Brings in `atom` if its `c` lies `margin` beyond alpha, and says whether it did. `drive` is `c` at zero.
+    #[inline(always)]
+    fn admit<S: Simd>(&mut self, simd: S, atom: usize, drive: T, margin: T, positive: bool) -> bool {
+        let (products, size) = (self.gram.products.row(atom), self.root.size);
+        for (overlap, &other) in self.overlaps[..size].iter_mut().zip(&self.atoms) {
+            *overlap = products[other as usize];
+        }
+        let mut explained = T::Line::splat(simd, T::of(0.0));
+        for line in 0..self.root.span() / T::WIDTH {
+            explained = load(simd, &self.overlaps, line).mul_add(load(simd, &self.values, line), explained);
+        }
+        let pull = drive - explained.reduce_sum();
+        let sign = if positive { T::of(1.0) } else { T::of(1.0).copysign(pull) };
+        let mut excess = pull * sign - self.alpha;
+        if excess <= margin {
+            return false;
+        }
+        let least = products[atom] * T::of(16.0 * T::ROUNDING);
+        let mut left = (products[atom] - self.root.apply(simd, &self.overlaps, &mut self.regression)).max(least);
+        if size == self.gram.rank {
+            left = least;
+        }
+        let mut value = T::of(0.0);
+        loop {
+            let (step, blocker) = self.room(simd, -sign, excess / left);
+            if blocker.is_none() && left <= least && value == T::of(0.0) {
+                // It lies in the others' span and displaces none, so its excess is only rounding.
+                return false;
+            }
+            self.advance(simd, -sign * step);
+            value += step;
+            let Some(place) = blocker else { break };
+            excess -= step * left;
+            left += self.drop_atom(simd, place);
+        }
+        let size = self.root.size;
+        (self.atoms[size], self.values[size], self.signs[size]) = (atom as u32, sign * value, sign);
+        self.root.push(simd, &self.regression, left);
+        true
+    }
+
+    /// Takes out the errors in the active atoms' `c`, which are in `overlaps`.
+    #[inline(always)]
+    fn refine<S: Simd>(&mut self, simd: S) {
+        self.root.apply(simd, &self.overlaps, &mut self.regression);
+        let (step, blocker) = self.room(simd, T::of(1.0), T::of(1.0));
+        self.advance(simd, step);
+        if let Some(place) = blocker {
+            self.drop_atom(simd, place);
+        }
+    }
+
+    #[inline(always)]
+    fn solve<S: Simd>(&mut self, simd: S, problem: Lasso, (drives, energy): (&[T], T), pulls: &mut [T]) {
+        let (zero, alpha, lines) = (T::of(0.0), self.alpha, pulls.len() / T::WIDTH);
+        let span = self.root.span();
+        for values in [&mut self.values, &mut self.signs] {
+            (0..span / T::WIDTH).for_each(|line| store(T::Line::splat(simd, zero), values, line));
+        }
+        self.root.size = 0;
+        let (mut strongest, mut refinements) = (zero, 0);
+        for _ in 0..50 + 20 * self.gram.rank {
+            let size = self.root.size;
+            (0..lines).for_each(|line| store(load(simd, drives, line), pulls, line));
+            let (products, atoms, values) = (&self.gram.products, &self.atoms[..size], &self.values[..size]);
+            combine(simd, pulls, size, #[inline(always)] |place| (products.row(atoms[place] as usize), -values[place]));
+
+            let (mut drift, mut length, mut driven, mut pulled) = (zero, zero, zero, zero);
+            for (((&atom, &value), &sign), error) in atoms.iter().zip(values).zip(&self.signs).zip(&mut self.overlaps) {
+                let pull = std::mem::take(&mut pulls[atom as usize]);
+                *error = pull - alpha * sign;
+                drift = if error.abs() > drift { error.abs() } else { drift };
+                (length, driven, pulled) = (length + value.abs(), driven + value * drives[atom as usize], pulled + value * pull);
+            }
+            let mut leaders = Leaders::<S, T>::new(simd);
+            for line in 0..lines {
+                let pull = load(simd, pulls, line);
+                leaders.offer(if problem.positive { pull } else { pull.abs() });
+            }
+            let (mut best, mut atom) = leaders.take(simd);
+            strongest = strongest.max(best);
+            let rounding = T::of(4.0 * T::ROUNDING) * strongest;
+
+            // The residual, shrunk until no atom pulls beyond alpha, is a point of the dual problem.
+            let shrink = alpha / best.max(alpha + drift).max(T::min_positive_value());
+            let gap = (T::of(1.0) - shrink).powi(2) * (energy - driven - pulled).max(zero) * T::of(0.5) + alpha * length - shrink * pulled;
+            if gap < T::of(0.5 * problem.tolerance) * energy {
+                return;
+            }
+            let (margin, mut admitted) = (((best - alpha) * T::of(EAGERNESS)).max(rounding), false);
+            while best - alpha > margin {
+                let least = if admitted { margin } else { rounding };
+                admitted |= self.admit(simd, atom, drives[atom], least, problem.positive);
+                (best, atom) = leaders.take(simd);
+            }
+            if !admitted {
+                if drift <= rounding || refinements == 2 {
+                    return;
+                }
+                refinements += 1;
+                for (error, (&atom, &sign)) in self.overlaps.iter_mut().zip(self.atoms[..size].iter().zip(&self.signs)) {
+                    let products = self.gram.products.row(atom as usize);
+                    let explained: f64 = self.atoms[..size].iter().zip(&self.values).map(|(&other, value)| products[other as usize].wide() * value.wide()).sum();
+                    *error = T::of(drives[atom as usize].wide() - explained) - alpha * sign;
+                }
+                self.refine(simd);
+            }
+        }
+    }
+}
+
+/// After the atom that pulls hardest, others enter on the same look if their excess is this share of its.
+const EAGERNESS: f64 = 0.5;
+
+impl Lasso {
+    /// The code of each row.
+    pub fn solve<T: Real>(self, gram: &Gram<T>, rows: ArrayView2<T>) -> SparseCodes<T> {
+        let length = (gram.rank + 1).next_multiple_of(T::WIDTH);
+        let vector = || vec![T::of(0.0); length];
+        let mut active = Active {
+            gram,
+            alpha: T::of(self.alpha),
+            root: InverseRoot::new(gram.rank),
+            atoms: vec![0; length],
+            values: vector(),
+            signs: vector(),
+            overlaps: vector(),
+            regression: vector(),
+            lost: vector(),
+        };
+        let (mut pulls, mut codes) = (Lines::new(1, gram.products.stride()), SparseCodes::default());
+        dispatch!(Level::new(), simd => gram.for_each_row(rows, #[inline(always)] |energy, drives| {
+            active.solve(simd, self, (drives, energy), pulls.row_mut(0));
+            // Rounding can leave a value just on the wrong side of zero.
+            let sound = (0..active.root.size).filter(|&place| active.values[place] * active.signs[place] > T::of(0.0));
+            codes.push(sound.map(|place| (active.atoms[place], active.values[place])));
+        }));
+        codes
+    }
+}
