@@ -17,6 +17,7 @@ __all__ = [
     "RectifiedGaussianNet",
     "SelfOrganizingMap",
     "__version__",
+    "analysis",
     "assemble",
     "datasets",
     "load",
@@ -27,7 +28,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from barlow import datasets
+    from barlow import analysis, datasets
     from barlow._base import Likelihood, Posterior
     from barlow._estimators import (
         PCA,
@@ -47,8 +48,8 @@ else:
     def __getattr__(name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'barlow' has no attribute {name!r}")
-        if name == "datasets":
-            return importlib.import_module("barlow.datasets")
+        if name in ("analysis", "datasets"):
+            return importlib.import_module(f"barlow.{name}")
         homes = {
             "Likelihood": "_base",
             "Posterior": "_base",

@@ -18,6 +18,7 @@
 //! # Ok::<(), barlow::Error>(())
 //! ```
 
+pub mod analysis;
 mod belief;
 mod data;
 pub mod datasets;

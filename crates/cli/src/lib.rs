@@ -3,6 +3,7 @@
 mod apply;
 mod console;
 mod destination;
+mod fields;
 mod files;
 mod flags;
 mod learn;
@@ -41,6 +42,8 @@ enum Command {
     Impute(apply::Impute),
     /// Generate new rows
     Sample(apply::Sample),
+    /// Fit Gabor functions to a model's fields, or to your own
+    Fields(fields::Fields),
     /// Write an HTML report on a model
     Report(present::Report),
     /// Say what a data or model file holds, and how it was read
@@ -63,6 +66,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Score(command) => command.run(&console),
         Command::Impute(command) => command.run(&console),
         Command::Sample(command) => command.run(&console),
+        Command::Fields(command) => command.run(&console),
         Command::Report(command) => command.run(&console),
         Command::Show(command) => command.run(&console),
         Command::Reproduce(command) => command.run(&console),

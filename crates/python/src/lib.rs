@@ -1,5 +1,6 @@
 //! `barlow._native`: what the Python package calls. Options cross as JSON, and arrays as views.
 
+mod analysis;
 mod call;
 mod data;
 mod files;
@@ -25,6 +26,10 @@ mod native {
     use crate::call::{Raise, settings};
     #[pymodule_export]
     use crate::{
+        analysis::{
+            fit_gabors, gabor_report, gratings, model_fields, model_tuning, picture_shape, recorded_tuning,
+            reverse_correlate, stimuli,
+        },
         files::{assemble, folder_files, patches, photographs, read, show, write},
         model::Model,
     };

@@ -40,7 +40,7 @@ fn published(py: Python<'_>, arrays: Arrays) -> Published<'_> {
 }
 
 #[pyclass(frozen, module = "barlow._native")]
-pub(crate) struct Model(Box<dyn barlow::model::Model>);
+pub(crate) struct Model(pub(crate) Box<dyn barlow::model::Model>);
 
 #[pymethods]
 impl Model {

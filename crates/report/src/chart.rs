@@ -1,7 +1,14 @@
 //! Line charts and histograms, as SVG.
 
+use std::ops::Range;
+
 use plotters::prelude::*;
 
+/// A chart's width and height, and how much of each goes to the labels.
+const SIZE: [u32; 2] = [500, 300];
+const LABELS: [u32; 2] = [62, 42];
+const MARGIN: u32 = 14;
+const GUIDE: RGBColor = RGBColor(130, 130, 130);
 const COLOURS: [RGBColor; 3] = [RGBColor(31, 96, 160), RGBColor(204, 102, 30), RGBColor(60, 60, 60)];
 
 /// How a series is drawn.
@@ -18,6 +25,8 @@ pub enum Style {
     Marks,
     /// As a line between each pair.
     Segments,
+    /// As a thin grey line, to judge shapes by. Both axes of its chart then have one scale.
+    Guide,
 }
 
 /// Points of one colour.
@@ -38,6 +47,18 @@ pub struct Chart {
     pub axes: [String; 2],
     /// The lines.
     pub series: Vec<Series>,
+}
+
+/// Widens one range until a pixel spans as much of each. One that starts near zero grows only upwards.
+fn on_one_scale(ranges: [Range<f64>; 2]) -> [Range<f64>; 2] {
+    let pixels = |axis: usize| f64::from(SIZE[axis] - LABELS[axis] - 2 * MARGIN);
+    let length = |axis: usize| ranges[axis].end - ranges[axis].start;
+    let scale = (length(0) / pixels(0)).max(length(1) / pixels(1));
+    [0, 1].map(|axis| {
+        let extra = scale * pixels(axis) - length(axis);
+        let below = if ranges[axis].start.abs() < 0.1 * length(axis) { 0.0 } else { 0.5 * extra };
+        ranges[axis].start - below..ranges[axis].end + extra - below
+    })
 }
 
 impl Chart {
@@ -88,12 +109,16 @@ impl Chart {
     }
 
     fn draw(&self, svg: &mut String) -> Result<(), Box<dyn std::error::Error>> {
-        let area = SVGBackend::with_string(svg, (500, 300)).into_drawing_area();
+        let area = SVGBackend::with_string(svg, SIZE.into()).into_drawing_area();
         area.fill(&WHITE)?;
         let ((left, right), (low, high)) = (self.span(|point| point.0), self.span(|point| point.1));
+        let (mut across, mut up) = (left..right, low..high + 0.05 * (high - low));
+        if self.series.iter().any(|series| series.style == Style::Guide) {
+            [across, up] = on_one_scale([across, up]);
+        }
         let mut builder = ChartBuilder::on(&area);
-        builder.margin(14).x_label_area_size(42).y_label_area_size(62);
-        let mut chart = builder.build_cartesian_2d(left..right, low..high + 0.05 * (high - low))?;
+        builder.margin(MARGIN).x_label_area_size(LABELS[1]).y_label_area_size(LABELS[0]);
+        let mut chart = builder.build_cartesian_2d(across, up)?;
         let plain = |value: &f64| ((value * 1e6).round() / 1e6 + 0.0).to_string();
         let mut mesh = chart.configure_mesh();
         mesh.x_desc(&self.axes[0])
@@ -109,11 +134,13 @@ impl Chart {
             .draw()?;
         for (series, &colour) in self.series.iter().zip(COLOURS.iter().cycle()) {
             let points = series.points.iter().copied();
+            let colour = if series.style == Style::Guide { GUIDE } else { colour };
             let drawn = match series.style {
                 Style::Filled => {
                     chart.draw_series(AreaSeries::new(points, 0.0, colour.mix(0.35)).border_style(colour))
                 }
                 Style::Line => chart.draw_series(LineSeries::new(points, colour.stroke_width(2))),
+                Style::Guide => chart.draw_series(LineSeries::new(points, colour)),
                 Style::Dots => {
                     chart.draw_series(points.map(|point| Circle::new(point, 2, colour.mix(0.4).filled())))
                 }

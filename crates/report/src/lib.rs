@@ -3,6 +3,7 @@
 mod chart;
 mod clusters;
 mod factors;
+mod fields;
 mod gallery;
 mod model;
 mod net;
@@ -10,6 +11,7 @@ mod page;
 mod picture;
 
 pub use chart::{Chart, Series, Style};
+pub use fields::{gabor_facts, gabor_report, gabor_section};
 pub use model::{model_report, summary_facts};
 pub use page::{Cell, Page, Panel, Section};
 pub use picture::{Contrast, Picture};
