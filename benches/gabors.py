@@ -23,7 +23,7 @@ def learned_fields(side, count=400):
     """Projective fields and filters, from as many fits as it takes."""
     fields = []
     while len(fields) < count:
-        X = barlow.patches(barlow.datasets.photographs(), side, 20_000, random_state=len(fields))
+        X = barlow.patches(barlow.datasets.photographs(), side, n=20_000, random_state=len(fields))
         X = np.float32(X - X.mean(axis=1, keepdims=True))
         ica = FastICA(100, max_iter=60, whiten_solver="eigh", random_state=len(fields))
         with warnings.catch_warnings():
@@ -65,8 +65,10 @@ def scipy_r2(field, starts):
     target = (field - field.mean()).ravel() / np.linalg.norm(field - field.mean())
     power = np.abs(np.fft.fft2(target.reshape(side, side), (2 * side, 2 * side))).ravel() ** 2
     widths = np.log([0.3, 2 * side])
-    centres = [-0.5 - side / 4, 1.25 * side - 0.5]
-    bounds = np.transpose([centres] * 2 + [[-0.5, 0.5]] * 2 + [widths] * 2 + [[-np.inf, np.inf]] * 3)
+    centres = [-0.5 - side / 6, side * 7 / 6 - 0.5]
+    bounds = np.transpose(
+        [centres] * 2 + [[-0.5, 0.5]] * 2 + [widths] * 2 + [[-np.inf, np.inf]] * 3
+    )
     latest = {}
 
     def residual(parameters):
@@ -75,7 +77,10 @@ def scipy_r2(field, starts):
 
     best = 0.0
     for index in range(starts):
-        peak, pixel = rng.choice(len(power), p=power / power.sum()), rng.choice(side**2, p=target**2)
+        peak, pixel = (
+            rng.choice(len(power), p=power / power.sum()),
+            rng.choice(side**2, p=target**2),
+        )
         centre, sizes = [columns[pixel], rows[pixel]], rng.uniform(0.7, side / 3, 2)
         if index == 0:
             peak, centre, sizes = power.argmax(), [columns @ target**2, rows @ target**2], [2, 2]

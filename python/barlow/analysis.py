@@ -43,13 +43,10 @@ Stimulus: TypeAlias = Literal["noise", "dots", "bars", "gratings"]
 _BATCH_ROWS = 4096
 
 
-def _bulky() -> Any:
-    """Marks an attribute that is no column of the summary."""
-    return dataclasses.field(repr=False)
-
-
 @dataclass(frozen=True, eq=False)
 class _Summary:
+    """Its columns are the attributes that its `repr` shows."""
+
     def table(self) -> dict[str, Array]:
         """The summary's columns by name, as `pandas.DataFrame` takes them.
 
@@ -115,8 +112,8 @@ class Gabors(_Summary):
     ny: Array
     amplitude: Array
     offset: Array
-    fields: Array = _bulky()
-    fitted: Array = _bulky()
+    fields: Array = dataclasses.field(repr=False)
+    fitted: Array = dataclasses.field(repr=False)
 
     def report(self, path: Path, title: str = "Fields") -> None:
         """Write a self-contained HTML report: the fields beside their fits, and the population."""
@@ -164,13 +161,13 @@ class Tuning(_Summary):
     frequency_bandwidth: Array
     circular_variance: Array
     f1_f0: Array
-    orientations: Array = _bulky()
-    frequencies: Array = _bulky()
-    phases: Array = _bulky()
-    responses: Array = _bulky()
-    orientation_curves: Array = _bulky()
-    frequency_curves: Array = _bulky()
-    phase_curves: Array = _bulky()
+    orientations: Array = dataclasses.field(repr=False)
+    frequencies: Array = dataclasses.field(repr=False)
+    phases: Array = dataclasses.field(repr=False)
+    responses: Array = dataclasses.field(repr=False)
+    orientation_curves: Array = dataclasses.field(repr=False)
+    frequency_curves: Array = dataclasses.field(repr=False)
+    phase_curves: Array = dataclasses.field(repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -233,6 +230,13 @@ def fit_gabors(
     instead have a flattened field in each row.
     """
     stack = _numbers("fields", fields)
+    if stack.ndim == 2 and image_shape is None and stack.shape[1] >= 36:
+        height, width = _shape(stack.shape[1], None)
+        if height > 1:
+            raise ValueError(
+                f"an array of shape {stack.shape} could be one field, or have one of "
+                f"{height} x {width} in each row; say which with image_shape"
+            )
     if stack.ndim == 2 and (image_shape is None or stack.shape == _pair(image_shape)):
         stack = stack[None]
     elif stack.ndim == 2:
@@ -553,5 +557,7 @@ def _display(
         columns = generative.shape[1]
     shape = _pair(image_shape) if columns is None else _shape(columns, image_shape)
     if shape is None:
-        raise ValueError("image_shape is needed, as the model does not say how many values it takes")
+        raise ValueError(
+            "image_shape is needed, as the model does not say how many values it takes"
+        )
     return shape, rows, None if mean is None else _numbers("mean", mean).ravel().tolist()

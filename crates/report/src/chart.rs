@@ -25,8 +25,10 @@ pub enum Style {
     Marks,
     /// As a line between each pair.
     Segments,
-    /// As a thin grey line, to judge shapes by. Both axes of its chart then have one scale.
+    /// As a thin grey line, to judge values by.
     Guide,
+    /// The same, for a shape that must not be stretched. Both axes of its chart then have one scale.
+    Outline,
 }
 
 /// Points of one colour.
@@ -49,15 +51,14 @@ pub struct Chart {
     pub series: Vec<Series>,
 }
 
-/// Widens one range until a pixel spans as much of each. One that starts near zero grows only upwards.
+/// Widens one range until a pixel spans as much of each.
 fn on_one_scale(ranges: [Range<f64>; 2]) -> [Range<f64>; 2] {
     let pixels = |axis: usize| f64::from(SIZE[axis] - LABELS[axis] - 2 * MARGIN);
     let length = |axis: usize| ranges[axis].end - ranges[axis].start;
     let scale = (length(0) / pixels(0)).max(length(1) / pixels(1));
     [0, 1].map(|axis| {
-        let extra = scale * pixels(axis) - length(axis);
-        let below = if ranges[axis].start.abs() < 0.1 * length(axis) { 0.0 } else { 0.5 * extra };
-        ranges[axis].start - below..ranges[axis].end + extra - below
+        let extra = 0.5 * (scale * pixels(axis) - length(axis));
+        ranges[axis].start - extra..ranges[axis].end + extra
     })
 }
 
@@ -113,7 +114,7 @@ impl Chart {
         area.fill(&WHITE)?;
         let ((left, right), (low, high)) = (self.span(|point| point.0), self.span(|point| point.1));
         let (mut across, mut up) = (left..right, low..high + 0.05 * (high - low));
-        if self.series.iter().any(|series| series.style == Style::Guide) {
+        if self.series.iter().any(|series| series.style == Style::Outline) {
             [across, up] = on_one_scale([across, up]);
         }
         let mut builder = ChartBuilder::on(&area);
@@ -134,13 +135,13 @@ impl Chart {
             .draw()?;
         for (series, &colour) in self.series.iter().zip(COLOURS.iter().cycle()) {
             let points = series.points.iter().copied();
-            let colour = if series.style == Style::Guide { GUIDE } else { colour };
+            let colour = if matches!(series.style, Style::Guide | Style::Outline) { GUIDE } else { colour };
             let drawn = match series.style {
                 Style::Filled => {
                     chart.draw_series(AreaSeries::new(points, 0.0, colour.mix(0.35)).border_style(colour))
                 }
                 Style::Line => chart.draw_series(LineSeries::new(points, colour.stroke_width(2))),
-                Style::Guide => chart.draw_series(LineSeries::new(points, colour)),
+                Style::Guide | Style::Outline => chart.draw_series(LineSeries::new(points, colour)),
                 Style::Dots => {
                     chart.draw_series(points.map(|point| Circle::new(point, 2, colour.mix(0.4).filled())))
                 }

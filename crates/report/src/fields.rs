@@ -138,75 +138,57 @@ fn plot(caption: &str, axes: [&str; 2], series: Vec<Series>) -> Panel {
     Panel::chart(caption, &Chart { axes: axes.map(String::from), series })
 }
 
-fn dots(fits: &[Gabor], place: impl Fn(&Gabor) -> (f64, f64)) -> Series {
-    Series { label: "", points: fits.iter().map(place).collect(), style: Style::Dots }
-}
-
-fn frame(label: &'static str, [left, right]: [f64; 2], [low, high]: [f64; 2]) -> Series {
-    let points = vec![(left, low), (right, low), (right, high), (left, high), (left, low)];
-    Series { label, points, style: Style::Guide }
-}
-
-fn diagonal(end: f64) -> Series {
-    Series { label: "", points: vec![(0.0, 0.0), (end, end)], style: Style::Guide }
-}
-
-/// Where a few far values are drawn instead, so that they do not squeeze the rest into a corner.
-fn ceiling(fits: &[Gabor], size: impl Fn(&Gabor) -> f64) -> f64 {
-    (2.5 * quartiles(fits.iter().map(&size))[2]).min(fits.iter().map(size).fold(0.0, f64::max))
-}
-
-fn with_ceiling(caption: &str, top: f64, is_reached: bool) -> String {
-    if is_reached { format!("{caption}; values over {} are drawn there", brief(top)) } else { caption.into() }
+fn rectangle([left, right]: [f64; 2], [low, high]: [f64; 2]) -> Vec<(f64, f64)> {
+    vec![(left, low), (right, low), (right, high), (left, high), (left, low)]
 }
 
 fn positions(fits: &[Gabor], [height, width]: [usize; 2]) -> Panel {
     let [right, top] = [width, height].map(|side| 0.5 * side as f64);
     let stroke = |fit: &Gabor| {
         let (x, y) = (fit.x + 0.5 - right, top - 0.5 - fit.y);
-        let ((sin, cos), reach) = (fit.orientation.sin_cos(), 0.5 * fit.sigma_y.min(right.min(top)));
+        let ((sin, cos), reach) = (fit.orientation.sin_cos(), 0.08 * right.max(top));
         [(x - reach * sin, y - reach * cos), (x + reach * sin, y + reach * cos)]
     };
     let strokes =
         Series { label: "", points: fits.iter().flat_map(stroke).collect(), style: Style::Segments };
     plot(
-        "Position: a stroke along each field's stripes, one standard deviation long",
+        "Position: a stroke along each field's stripes, at its centre",
         ["pixels right of the middle", "pixels above the middle"],
-        vec![strokes, frame("", [-right, right], [-top, top])],
+        vec![
+            strokes,
+            Series { label: "", points: rectangle([-right, right], [-top, top]), style: Style::Outline },
+        ],
     )
 }
 
-/// Two sizes of each fit on one scale, which reaches at least to `least`.
-fn scatter(
-    caption: &str,
-    axes: [&str; 2],
-    fits: &[Gabor],
-    sizes: fn(&Gabor) -> [f64; 2],
-    least: f64,
-    guide: Option<Series>,
-) -> Panel {
-    let larger = |fit: &Gabor| sizes(fit)[0].max(sizes(fit)[1]);
-    let top = ceiling(fits, larger).max(least);
-    let points = dots(fits, |fit| sizes(fit).map(|size| size.min(top)).into());
-    let caption = with_ceiling(caption, top, fits.iter().any(|fit| larger(fit) > top));
-    plot(&caption, axes, [points, diagonal(top)].into_iter().chain(guide).collect())
+/// Two sizes of each fit, with the line on which they are equal.
+fn scatter(caption: &str, axes: [&str; 2], sizes: Vec<[f64; 2]>, guide: Option<Series>) -> Panel {
+    let along = |axis: usize| sizes.iter().map(move |pair| pair[axis]);
+    // A few far values must not squeeze the rest into a corner.
+    let limits = [0, 1].map(|axis| (2.5 * quartiles(along(axis))[2]).max(1.0));
+    let [right, top] = [0, 1].map(|axis| along(axis).fold(1.0, f64::max).min(limits[axis]));
+    let far = sizes.iter().filter(|[x, y]| *x > right || *y > top).count();
+    let points = sizes.iter().map(|[x, y]| (x.min(right), y.min(top))).collect();
+    let equal = vec![(0.0, 0.0), (right.min(top), right.min(top))];
+    let [dots, equal] = [(points, Style::Dots), (equal, Style::Guide)].map(|(points, style)| Series {
+        label: "",
+        points,
+        style,
+    });
+    let caption =
+        if far > 0 { format!("{caption}, with {far} far off drawn at the edge") } else { caption.into() };
+    plot(&caption, axes, [dots].into_iter().chain(guide).chain([equal]).collect())
 }
 
 fn sizes(fits: &[Gabor]) -> Panel {
-    let axes = ["across the stripes, in pixels", "along the stripes"];
-    scatter(
-        "Size: the envelope's standard deviations",
-        axes,
-        fits,
-        |fit| [fit.sigma_x, fit.sigma_y],
-        1.0,
-        None,
-    )
+    let sizes = fits.iter().map(|fit| [fit.sigma_x, fit.sigma_y]).collect();
+    scatter("Size, as standard deviations", ["pixels across the stripes", "pixels along them"], sizes, None)
 }
 
 fn shapes(fits: &[Gabor]) -> Panel {
-    let macaque = frame("most macaque cells", MACAQUE, MACAQUE);
-    scatter("Shape", ["nx", "ny"], fits, |fit| [fit.nx(), fit.ny()], 1.0, Some(macaque))
+    let macaque =
+        Series { label: "most macaque cells", points: rectangle(MACAQUE, MACAQUE), style: Style::Line };
+    scatter("Shape", ["nx", "ny"], fits.iter().map(|fit| [fit.nx(), fit.ny()]).collect(), Some(macaque))
 }
 
 fn spectrum(fits: &[Gabor]) -> Panel {
@@ -214,12 +196,13 @@ fn spectrum(fits: &[Gabor]) -> Panel {
     let arc = |radius: f64| Series {
         label: "",
         points: (0..=48).map(|step| polar(radius, PI * f64::from(step) / 48.0)).collect(),
-        style: Style::Guide,
+        style: Style::Outline,
     };
+    let points = fits.iter().map(|fit| polar(fit.frequency, fit.orientation)).collect();
     plot(
         "Orientation and frequency, as angle and radius; upright stripes lie on the base",
         ["cycles a pixel, rightwards", "cycles a pixel, downwards"],
-        vec![dots(fits, |fit| polar(fit.frequency, fit.orientation)), arc(0.125), arc(0.25), arc(0.5)],
+        vec![Series { label: "", points, style: Style::Dots }, arc(0.125), arc(0.25), arc(0.5)],
     )
 }
 

@@ -54,6 +54,8 @@ pub fn stacked_fields(data: &Data, shape: Option<[usize; 2]>) -> Result<Array3<f
         }
         (Some(own), _) => own,
         (None, Some(given)) if given == sizes[0] => other.map_or(Ok(given), |&other| Err(uneven(other)))?,
+        // A small square table is far more often one field than several tiny ones.
+        (None, None) if other.is_none() && height == width && width < 36 => sizes[0],
         (None, _) => match picture_shape(width, shape)? {
             [1, _] if shape.is_none() => other.map_or(Ok(sizes[0]), |&other| Err(uneven(other)))?,
             found => found,

@@ -132,8 +132,9 @@ fn bars(shape: [usize; 2], pixels: &mut Vec<f64>) {
         let us: Vec<f64> =
             distances(shape, FRAC_PI_2 * turn as f64 / shape[0].max(shape[1]) as f64).collect();
         let reach = us.iter().copied().fold(0.0, f64::max);
-        let last = (2.0 * reach).round();
-        for position in (0..=last as usize).map(|step| step as f64 - 0.5 * last) {
+        // Bars a whole pixel apart would barely tell some patterns from others.
+        let last = (4.0 * reach).round();
+        for position in (0..=last as usize).map(|step| 0.5 * step as f64 - 0.25 * last) {
             pixels.extend(us.iter().map(|u| (1.0 - (u - position).abs()).max(0.0)));
         }
     }
@@ -191,9 +192,9 @@ impl Probe {
             }
             Stimulus::Dots => pixels.extend(Array2::<f64>::eye(area)),
             Stimulus::Bars => {
-                // No orientation has more bars than the picture's height and width together.
+                // No orientation has more bars than there are pixels around the picture.
                 let most =
-                    if height.min(width) > 1 { 2 * height.max(width) * (height + width) } else { area };
+                    if height.min(width) > 1 { 4 * height.max(width) * (height + width) } else { 2 * area };
                 check_size(2 * most * frames * channels, columns)?;
                 bars([height, width], &mut pixels);
             }

@@ -7,7 +7,7 @@
 //! The field has mean 0 and length 1. For any envelope `E` and wave number `k`, the best `a`, `b` and
 //! `c` are solved for, so the search is over six numbers, and never over a phase.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{FRAC_PI_2, TAU};
 
 use barlow_kernels::{paired_sum, vectorised};
 use ndarray::ArrayView2;
@@ -25,14 +25,37 @@ const FEWEST_PIXELS: f64 = 10.0;
 /// and the logarithms of the widths. In these terms, Nyquist's limit is a bound like the others.
 #[derive(Clone, Copy)]
 pub(super) struct Form([f64; 6]);
+const FREQUENCY: usize = 3;
 
 impl Form {
     pub fn new([x, y]: [f64; 2], orientation: f64, frequency: f64, [across, along]: [f64; 2]) -> Self {
         Self([x, y, orientation, frequency * alignment(orientation), across.ln(), along.ln()])
     }
 
+    pub fn nx(&self) -> f64 {
+        self.frequency().abs() * self.0[4].exp()
+    }
+
+    /// The same envelope, with another frequency.
+    pub fn with_nx(mut self, nx: f64) -> Self {
+        self.0[FREQUENCY] = nx / self.0[4].exp() * alignment(self.0[2]);
+        self
+    }
+
+    /// The same envelope, with its stripes the other way.
+    pub fn crosswise(self) -> Self {
+        let [x, y, orientation, frequency, across, along] = self.0;
+        Self([x, y, orientation + FRAC_PI_2, frequency, along, across])
+    }
+
+    /// A form narrower than a pixel may be a line of single pixels, which has a valley of its own.
+    pub fn as_line(self) -> Option<Self> {
+        let [x, y, orientation, _, across, along] = self.0;
+        (across < 0.0).then(|| Self([x, y, orientation, 0.45, (1.3 * NARROWEST).ln(), along]))
+    }
+
     fn frequency(&self) -> f64 {
-        self.0[3] / alignment(self.0[2])
+        self.0[FREQUENCY] / alignment(self.0[2])
     }
 }
 
@@ -114,7 +137,7 @@ impl Target {
         let room = || vec![0.0; field.len()];
         let mut columns: [_; 10] = std::array::from_fn(|_| room());
         columns[0] = field.iter().map(|value| f64::from(!value.is_nan())).collect();
-        let around = |side: usize| [-0.5 - 0.25 * side as f64, 1.25 * side as f64 - 0.5];
+        let around = |side: usize| [-0.5 - side as f64 / 6.0, side as f64 * 7.0 / 6.0 - 0.5];
         let widths = [NARROWEST.ln(), (2.0 * height.max(width) as f64).ln()];
         Ok(Self {
             shape: [height, width],
@@ -132,6 +155,10 @@ impl Target {
             columns,
             wave: [vec![0.0; width], vec![0.0; width]],
         })
+    }
+
+    pub fn observed(&self) -> f64 {
+        self.observed
     }
 
     pub fn picture(&self) -> ArrayView2<'_, f64> {
@@ -235,8 +262,9 @@ impl Target {
         let mut normal = [[0.0; 10]; 10];
         for (i, line) in normal.iter_mut().enumerate().take(RESIDUAL) {
             // The weights are at their best already, so the residual has no pull on them.
-            for j in i..if i < LINEAR { RESIDUAL } else { RESIDUAL + 1 } {
-                line[j] = dot(&self.columns[i], &self.columns[j]);
+            let end = if i < LINEAR { RESIDUAL } else { RESIDUAL + 1 };
+            for (entry, other) in line[i..end].iter_mut().zip(&self.columns[i..end]) {
+                *entry = dot(&self.columns[i], other);
             }
         }
         normal[1][1] += RIDGE;
@@ -263,6 +291,7 @@ pub(super) struct Descent {
     point: Point,
     damping: f64,
     has_arrived: bool,
+    fixes_frequency: bool,
 }
 
 impl Descent {
@@ -271,7 +300,15 @@ impl Descent {
             #[inline(always)]
             || target.visit(start),
         );
-        Self { point, damping: 0.1, has_arrived: false }
+        Self { point, damping: 0.1, has_arrived: false, fixes_frequency: false }
+    }
+
+    pub fn at_fixed_frequency(self) -> Self {
+        Self { fixes_frequency: true, ..self }
+    }
+
+    pub fn form(&self) -> Form {
+        self.point.form
     }
 
     pub fn cost(&self) -> f64 {
@@ -282,13 +319,6 @@ impl Descent {
     pub fn has_met(&self, other: &Self) -> bool {
         (self.cost() - other.cost()).abs() < 1e-3 * other.cost()
             && (self.point.form.0[2] - other.point.form.0[2]).sin().abs() < 0.02
-    }
-
-    /// A descent from here stays at zero frequency, where the cost has no slope.
-    pub fn without_stripes(&self) -> Form {
-        let mut form = self.point.form;
-        form.0[3] = 0.0;
-        form
     }
 
     /// Tries at most this many steps.
@@ -332,7 +362,9 @@ impl Descent {
         let (mut slopes, mut brakes) = ([0.0; 6], [0.0; 6]);
         for (i, line) in normal[LINEAR..RESIDUAL].iter_mut().enumerate() {
             slopes[i] = line[RESIDUAL];
-            let is_held = if slopes[i] > 0.0 { form.0[i] >= bounds[i][1] } else { form.0[i] <= bounds[i][0] };
+            let is_at_bound =
+                if slopes[i] > 0.0 { form.0[i] >= bounds[i][1] } else { form.0[i] <= bounds[i][0] };
+            let is_held = is_at_bound || (i == FREQUENCY && self.fixes_frequency);
             brakes[i] = if is_held { 1e30 } else { self.damping * (line[LINEAR + i].abs() + 1e-3) };
             line[LINEAR + i] += brakes[i];
         }

@@ -8,6 +8,10 @@
 //! ```
 //!
 //! The error has many local minima, so several starts race, and only the leaders run to the end.
+//!
+//! An edge with no side lobes draws the least-squares fit towards zero frequency and endless amplitude,
+//! for almost no gain. Such a fit is held at an nx near 0.1 if that costs under 0.005 of r2, and under a
+//! tenth of what is unexplained. It is made a plain blob if stripes gain no more than they would by chance.
 
 mod descent;
 mod starts;
@@ -28,15 +32,18 @@ use crate::{Error, Result, Run};
 pub(super) const GABOR_SIDES: RangeInclusive<usize> = 4..=256;
 
 /// Each round's steps, and the starts that go on from it.
-const ROUNDS: [(usize, usize); 3] = [(4, 8), (8, 3), (200, 1)];
+const ROUNDS: [(usize, usize); 3] = [(5, 10), (8, 4), (LAST_STEPS, 1)];
+const LAST_STEPS: usize = 200;
 
-/// Stripes must explain this much more of the variance than a plain blob does.
-const WORTH_STRIPES: f64 = 1e-7;
+/// Under this nx, an envelope holds too little of a wave for its frequency to be plain.
+const FEW_STRIPES: f64 = 0.2;
+/// The nx at which a fit is held if it would gain next to nothing by going lower.
+const FEWEST_STRIPES: f64 = 0.1;
 
 /// A Gabor function. A fit gives each parameter in the range that is stated here.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Gabor {
-    /// The column of the envelope's centre, at most a quarter of the width outside the field.
+    /// The column of the envelope's centre, at most a sixth of the width outside the field.
     pub x: f64,
     /// Its row, likewise.
     pub y: f64,
@@ -220,15 +227,37 @@ fn fit(field: ArrayView2<f64>, scout: &Scout, run: &Run) -> Result<(Gabor, f64)>
         racing.dedup_by(|later, earlier| later.has_met(earlier));
         racing.truncate(kept);
     }
-    let mut best = racing.swap_remove(0);
-    // With less than a stripe in the envelope, frequency trades against width, and phase against position.
-    if target.gabor(&best).0.nx().abs() < 0.2 {
-        let mut blob = Descent::new(best.without_stripes(), &mut target);
-        blob.advance(50, &mut target);
-        if blob.cost() < best.cost() + WORTH_STRIPES {
-            best = blob;
-        }
-    }
+    let best = settled(racing.swap_remove(0), &mut target);
     let (gabor, r2) = target.gabor(&best);
     Ok((gabor.canonical(), r2))
+}
+
+/// With few stripes, frequency trades against width and amplitude, and phase against position.
+fn settled(mut best: Descent, target: &mut Target) -> Descent {
+    let finish = |mut descent: Descent, target: &mut Target| {
+        descent.advance(LAST_STEPS, target);
+        descent
+    };
+    if best.form().nx() >= FEW_STRIPES {
+        return best;
+    }
+    for start in
+        [Some(best.form().crosswise().with_nx(FEW_STRIPES)), best.form().as_line()].into_iter().flatten()
+    {
+        let rival = finish(Descent::new(start, target), target);
+        if rival.cost() < best.cost() {
+            best = rival;
+        }
+    }
+    let by_chance = (2.0 * best.cost() / target.observed()).clamp(1e-8, 0.002);
+    let slight = (0.1 * best.cost()).min(0.005);
+    for (nx, below, price) in [(0.0, FEW_STRIPES, by_chance), (FEWEST_STRIPES, FEWEST_STRIPES, slight)] {
+        if best.form().nx() < below {
+            let plainer = finish(Descent::new(best.form().with_nx(nx), target).at_fixed_frequency(), target);
+            if plainer.cost() < best.cost() + price {
+                return plainer;
+            }
+        }
+    }
+    best
 }

@@ -96,16 +96,16 @@ impl Scout {
     pub fn starts(&self, field: ArrayView2<f64>) -> Vec<Form> {
         let mut starts = Vec::new();
         self.add_starts(field, &mut starts);
-        let mut energy = field.pow2();
         for (level, [down, along]) in self.windows.iter().enumerate() {
+            let mut energy = field.pow2();
+            // The smallest window is tried again, away from where it first lay.
             for _ in 0..if level == 0 { 2 } else { 1 } {
-                let (row, column) =
-                    greatest(product(product(down.view(), energy.view()).view(), along.view()).view());
+                let nearby = product(product(down.view(), energy.view()).view(), along.view());
+                let (row, column) = greatest(nearby.view());
                 let window = &down.row(row).insert_axis(Axis(1)) * &along.row(column);
                 self.add_starts((&field * &window).view(), &mut starts);
                 energy *= &(1.0 - window).pow2();
             }
-            energy = field.pow2();
         }
         starts
     }
