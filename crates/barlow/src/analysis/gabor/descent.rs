@@ -48,12 +48,6 @@ impl Form {
         Self([x, y, orientation + FRAC_PI_2, frequency, along, across])
     }
 
-    /// A form narrower than a pixel may be a line of single pixels, which has a valley of its own.
-    pub fn as_line(self) -> Option<Self> {
-        let [x, y, orientation, _, across, along] = self.0;
-        (across < 0.0).then(|| Self([x, y, orientation, 0.45, (1.3 * NARROWEST).ln(), along]))
-    }
-
     fn frequency(&self) -> f64 {
         self.0[FREQUENCY] / alignment(self.0[2])
     }

@@ -241,13 +241,9 @@ fn settled(mut best: Descent, target: &mut Target) -> Descent {
     if best.form().nx() >= FEW_STRIPES {
         return best;
     }
-    for start in
-        [Some(best.form().crosswise().with_nx(FEW_STRIPES)), best.form().as_line()].into_iter().flatten()
-    {
-        let rival = finish(Descent::new(start, target), target);
-        if rival.cost() < best.cost() {
-            best = rival;
-        }
+    let crosswise = finish(Descent::new(best.form().crosswise().with_nx(FEW_STRIPES), target), target);
+    if crosswise.cost() < best.cost() {
+        best = crosswise;
     }
     let by_chance = (2.0 * best.cost() / target.observed()).clamp(1e-8, 0.002);
     let slight = (0.1 * best.cost()).min(0.005);
