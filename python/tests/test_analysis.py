@@ -12,6 +12,7 @@ from scipy.io import loadmat, savemat
 from scipy.optimize import least_squares
 from sklearn.decomposition import FastICA, SparseCoder
 from sklearn.exceptions import NotFittedError
+from threadpoolctl import threadpool_limits
 
 import barlow
 from barlow import analysis
@@ -52,6 +53,13 @@ def correlations(a, b):
 
 def linear(fields):
     return lambda rows: rows @ fields.reshape(len(fields), -1).T
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread_for_peers():
+    """On such small matrices, BLAS threads only wait for each other."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="module")
