@@ -113,7 +113,7 @@ def coding(side, count, rows, dtype, alpha=None, nonzeros=None):
     """Both return sparse arrays."""
     X, atoms = patches(30_000, side)[-rows:].astype(dtype), dictionary(side, count).astype(dtype)
     model = barlow.SparseCoding.from_parameters(atoms, alpha, n_nonzero_coefs=nonzeros)
-    peer = partial(spams.omp, L=nonzeros) if nonzeros else partial(spams.lasso, lambda1=alpha)
+    peer = partial(spams.lasso, lambda1=alpha) if alpha else partial(spams.omp, L=nonzeros, eps=0.0, lambda1=0.0)
     jobs = {
         "Barlow": partial(model.transform_sparse, X),
         "SPAMS": lambda: peer(X.T, D=np.asfortranarray(atoms.T), numThreads=THREADS).T,

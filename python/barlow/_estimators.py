@@ -1091,9 +1091,9 @@ class ICA(ICABase):
         The number of sources. Auto means the rank of the data. More than the modelled columns
         is overcomplete.
     prior : default='auto'
-        The density of a source. Auto chooses cosh or light for each, or laplace for all if they
+        The density of a source. Auto chooses cosh or light for each, or student for all if they
         are overcomplete.
-    degrees_of_freedom : default=3.0
+    degrees_of_freedom : default=2.5
         Of Student's t.
     n_init : default=1
         Independent starts. The best is kept, and the others measure each component's stability.
@@ -1167,7 +1167,7 @@ class ICA(ICABase):
         n_components: int | Literal["auto"] = "auto",
         *,
         prior: Literal["cosh", "laplace", "cauchy", "student", "light"] | Literal["auto"] = "auto",
-        degrees_of_freedom: float = 3.0,
+        degrees_of_freedom: float = 2.5,
         n_init: int = 1,
         max_iter: int = 1000,
         tol: float | Literal["auto"] = "auto",
@@ -1221,7 +1221,7 @@ class SparseCoding(SparseCodingBase):
         columns.
     prior : default='laplace'
         The density of a code's values.
-    degrees_of_freedom : default=3.0
+    degrees_of_freedom : default=2.5
         Of Student's t.
     n_nonzero_coefs : default=None
         Find codes by matching pursuit with this many nonzeros, instead of by the penalty.
@@ -1321,7 +1321,7 @@ class SparseCoding(SparseCodingBase):
         *,
         alpha: float | Literal["auto"] = "auto",
         prior: Literal["laplace", "cosh", "cauchy", "student"] = "laplace",
-        degrees_of_freedom: float = 3.0,
+        degrees_of_freedom: float = 2.5,
         n_nonzero_coefs: int | None = None,
         positive_code: bool = False,
         positive_dict: bool = False,

@@ -7,7 +7,7 @@ use barlow::{
 use ndarray::{Array2, ArrayView1, Axis, s};
 
 use crate::{
-    Cell, Chart, Contrast, Page, Panel, Section, Series, clusters, factors,
+    Cell, Chart, Contrast, Page, Panel, Section, Series, clusters, factors, fields,
     gallery::{Gallery, brief},
     net::Study,
 };
@@ -96,6 +96,7 @@ pub fn model_report(model: &dyn Model, data: Option<&Data>, run: &Run) -> Result
             study.sparsity(),
         ]);
     }
+    page.sections.extend(fields::sections(model, run)?);
     page.notices.extend(header.fit.iter().flat_map(|outcome| outcome.notices.clone()));
     if let Some(outcome) = header.fit.as_ref().filter(|outcome| outcome.history.len() > 1) {
         let points = outcome.history.iter().zip(1..).map(|(&value, pass)| (f64::from(pass), value)).collect();

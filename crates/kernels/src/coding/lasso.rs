@@ -153,12 +153,10 @@ impl<T: Real> Active<'_, T> {
             let (products, atoms, values) = (&self.gram.products, &self.atoms[..size], &self.values[..size]);
             combine(simd, pulls, size, #[inline(always)] |place| (products.row(atoms[place] as usize), -values[place]));
 
-            let (mut drift, mut length, mut driven, mut pulled) = (zero, zero, zero, zero);
-            for (((&atom, &value), &sign), error) in atoms.iter().zip(values).zip(&self.signs).zip(&mut self.overlaps) {
-                let pull = std::mem::take(&mut pulls[atom as usize]);
-                *error = pull - alpha * sign;
+            let mut drift = zero;
+            for ((&atom, &sign), error) in atoms.iter().zip(&self.signs).zip(&mut self.overlaps) {
+                *error = std::mem::take(&mut pulls[atom as usize]) - alpha * sign;
                 drift = if error.abs() > drift { error.abs() } else { drift };
-                (length, driven, pulled) = (length + value.abs(), driven + value * drives[atom as usize], pulled + value * pull);
             }
             let mut leaders = Leaders::<S, T>::new(simd);
             for line in 0..lines {
@@ -167,35 +165,41 @@ impl<T: Real> Active<'_, T> {
             }
             let (mut best, mut atom) = leaders.take(simd);
             strongest = strongest.max(best);
-            let rounding = T::of(4.0 * T::ROUNDING) * strongest;
+            let rounding = T::of(8.0 * T::ROUNDING) * strongest;
 
-            // The residual, shrunk until no atom pulls beyond alpha, is a point of the dual problem.
-            let shrink = alpha / best.max(alpha + drift).max(T::min_positive_value());
-            let gap = (T::of(1.0) - shrink).powi(2) * (energy - driven - pulled).max(zero) * T::of(0.5) + alpha * length - shrink * pulled;
-            if gap < T::of(0.5 * problem.tolerance) * energy {
-                return;
+            if problem.tolerance > 0.0 {
+                let (mut length, mut driven) = (zero, zero);
+                for (&atom, &value) in atoms.iter().zip(values) {
+                    (length, driven) = (length + value.abs(), driven + value * drives[atom as usize]);
+                }
+                let pulled = alpha * length + paired_sum(values, &self.overlaps[..size], |a, b| a * b);
+                // The residual, shrunk until no atom pulls beyond alpha, is a point of the dual problem.
+                let shrink = alpha / best.max(alpha + drift).max(T::min_positive_value());
+                let error = (energy - driven - pulled).max(zero) * T::of(0.5);
+                if (T::of(1.0) - shrink).powi(2) * error + alpha * length - shrink * pulled < T::of(0.5 * problem.tolerance) * energy {
+                    return;
+                }
             }
             let (margin, mut admitted) = (((best - alpha) * T::of(EAGERNESS)).max(rounding), false);
+            if drift > margin && refinements < MOST_REFINEMENTS {
+                refinements += 1;
+                self.refine(simd);
+                continue;
+            }
             while best - alpha > margin {
                 let least = if admitted { margin } else { rounding };
                 admitted |= self.admit(simd, atom, drives[atom], least, problem.positive);
                 (best, atom) = leaders.take(simd);
             }
             if !admitted {
-                if drift <= rounding || refinements == 2 {
-                    return;
-                }
-                refinements += 1;
-                for (error, (&atom, &sign)) in self.overlaps.iter_mut().zip(self.atoms[..size].iter().zip(&self.signs)) {
-                    let products = self.gram.products.row(atom as usize);
-                    let explained: f64 = self.atoms[..size].iter().zip(&self.values).map(|(&other, value)| products[other as usize].wide() * value.wide()).sum();
-                    *error = T::of(drives[atom as usize].wide() - explained) - alpha * sign;
-                }
-                self.refine(simd);
+                return;
             }
         }
     }
 }
+
+/// Times that the active values may be corrected for rounding.
+const MOST_REFINEMENTS: usize = 3;
 
 /// After the atom that pulls hardest, others enter on the same look if their excess is this share of its.
 const EAGERNESS: f64 = 0.5;

@@ -28,7 +28,7 @@ pub struct Options {
     /// The number of sources. Auto means the rank of the data. More than the modelled columns is overcomplete.
     #[schemars(range(min = 1, max = 4096), extend("auto" = true))]
     pub n_components: Option<usize>,
-    /// The density of a source. Auto chooses cosh or light for each, or laplace for all if they are overcomplete.
+    /// The density of a source. Auto chooses cosh or light for each, or student for all if they are overcomplete.
     #[schemars(extend("auto" = true))]
     pub prior: Option<Prior>,
     /// Of Student's t.
@@ -51,7 +51,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { n_components: None, prior: None, degrees_of_freedom: 3.0, n_init: 1, max_iter: 1000, tol: None, preprocessing: Preprocessing::default() }
+        Self { n_components: None, prior: None, degrees_of_freedom: 2.5, n_init: 1, max_iter: 1000, tol: None, preprocessing: Preprocessing::default() }
     }
 }
 
@@ -64,7 +64,7 @@ impl Declared for Options {
 impl Options {
     /// The density of a source that has not been found to have light tails.
     pub(super) fn density(&self, is_complete: bool) -> sparse::Prior {
-        match self.prior.unwrap_or(if is_complete { Prior::Cosh } else { Prior::Laplace }) {
+        match self.prior.unwrap_or(if is_complete { Prior::Cosh } else { Prior::Student }) {
             Prior::Cosh => sparse::Prior::Cosh,
             Prior::Laplace => sparse::Prior::Laplace(0.0),
             Prior::Cauchy => sparse::Prior::Student(1.0),

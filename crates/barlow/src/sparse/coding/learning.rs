@@ -20,11 +20,13 @@ use crate::{
 /// The most rows that one thread codes at a time.
 const PART_ROWS: usize = 128;
 const STEPS_PER_PASS: usize = 100;
+const AVERAGED_STEPS: usize = 15;
 
 /// Atoms are looked over for revival this many times, each after enough rows for a typical one to be used.
 const REVIVALS: usize = 30;
 
-fn env(name: &str, default: f64) -> f64 { std::env::var(name).ok().and_then(|x| x.parse().ok()).unwrap_or(default) }
+/// An atom is revived if it is used less than this share of the mean.
+const IDLE: f64 = 0.1;
 
 pub(crate) struct Schedule<'a> {
     pub table: Table<'a, f32>,
@@ -56,13 +58,13 @@ impl Options {
         let (count, width) = (self.atoms(job), table.batch(0)?.values.ncols());
         let mean = if self.centre.unwrap_or(!self.is_signed()) { Array1::zeros(width) } else { preparation.modelled_zero() };
         let mut rng = key.rng();
-        let (mut atoms, first) = (normals((count, width), &mut rng) * env("JIT", 0.1), rng.random_range(0..table.batch_count()));
+        let (mut atoms, first) = (normals((count, width), &mut rng) * 0.1, rng.random_range(0..table.batch_count()));
         for (number, mut atoms) in atoms.axis_chunks_iter_mut(Axis(0), table.batch_rows()).enumerate().take(table.batch_count()) {
             let batch = table.batch((first + number) % table.batch_count())?;
             atoms.outer_iter_mut().zip(batch.values.outer_iter()).for_each(|(mut atom, row)| atom += &(row.mapv(f64::from) - &mean));
         }
         let atoms = normalised(if self.positive_dict { atoms.abs() } else { atoms }).0;
-        let automatic = (count as f64 / width as f64).min(1.0).max(0.1) * env("AL", 1.0);
+        let automatic = (count as f64 / width as f64).clamp(0.1, 1.0);
         Ok(Dictionary {
             alpha: self.alpha.map_or(automatic, |alpha| alpha / preparation.unit()),
             options: self.clone(),
@@ -103,7 +105,7 @@ impl Watch {
             return;
         }
         let ((count, width), products) = (dictionary.atoms.dim(), gram(dictionary.atoms.mapv(|x| x as f32).view()));
-        let (least, signed) = (env("DEAD", 0.1) * self.sizes.sum() / count as f64, dictionary.options.positive_code);
+        let (least, signed) = (IDLE * self.sizes.sum() / count as f64, dictionary.options.positive_code);
         // In few dimensions, distinct atoms lie close together.
 let near = (1.0 - 0.01 * width as f32).max(0.9);
         let is_copy = |atom: usize| products.slice(s![atom, ..atom]).iter().any(|&cos| if signed { cos } else { cos.abs() } > near);
@@ -147,7 +149,6 @@ impl Schedule<'_> {
     /// of its last steps, which has less of their noise.
     fn until_still<P: Extrapolate>(&self, mut parameters: P, directions: impl Fn(&P) -> Array2<f64>, mut step: impl FnMut(&mut P, usize) -> Result<f64>) -> Result<Climb<P>> {
         let mut history = Vec::new();
-        let AVERAGED_STEPS = env("AV", 30.0) as usize;
         loop {
             let (before, mut total, mut sums) = (directions(&parameters), 0.0, vec![0.0; parameters.values().count()]);
             for number in 0..STEPS_PER_PASS {
@@ -159,7 +160,7 @@ impl Schedule<'_> {
             parameters = parameters.with_values(sums.iter().map(|sum| sum / AVERAGED_STEPS as f64)).unwrap_or(parameters);
             history.push(total);
             self.table.job.progress(history.len(), self.max_iter, total)?;
-            let is_still = (directions(&parameters) - &before).pow2().sum() < self.tol.unwrap_or(env("TOL", 3e-3)) * before.nrows() as f64;
+            let is_still = (directions(&parameters) - &before).pow2().sum() < self.tol.unwrap_or(2e-5 * before.ncols() as f64) * before.nrows() as f64;
             if is_still || history.len() == self.max_iter {
                 return Ok(Climb { parameters, history, stop: if is_still { Stop::Converged } else { Stop::PassLimit } });
             }
@@ -173,12 +174,12 @@ impl Schedule<'_> {
         watch.note(&mut statistics, rows);
         // The memory grows with the rows, so early steps are bold and later ones average their noise away.
         // The denser the codes, the more each row says and the less each step achieves.
-        let haste = (env("RHO", 1.0) * statistics.nonzeros / statistics.weight).clamp(2.0, 30.0);
-        let memory = (env("M0", 0.06) * dictionary.atoms.len() as f64 + seen / haste) * statistics.weight / rows as f64;
+        let haste = (1.5 * statistics.nonzeros / statistics.weight).clamp(3.0, 30.0);
+        let memory = (dictionary.atoms.len() as f64 / 32.0 + seen / haste) * statistics.weight / rows as f64;
         let cost = statistics.cost();
         statistics.update(dictionary, memory);
         // An atom needs some steps to settle before it is averaged.
-        if watch.rows >= (20 * count).max(2000) && step % STEPS_PER_PASS < STEPS_PER_PASS / 2 {
+        if watch.rows >= (20 * count).max(2000) && step % STEPS_PER_PASS < STEPS_PER_PASS * 2 / 3 {
             watch.revive(dictionary);
         }
         Ok(-cost)
@@ -198,7 +199,7 @@ impl Schedule<'_> {
             return self.until_still(start, |dictionary| dictionary.atoms.clone(), step);
         }
         // With no code at all, a row would cost about half its width.
-        let tolerance = self.tol.unwrap_or(env("BTOL", 1e-5)) * 0.5 * job.width() as f64;
+        let tolerance = self.tol.unwrap_or(1e-5) * 0.5 * job.width() as f64;
         Ascent { most_passes: self.max_iter, tolerance, leaps: true }.climb(job, start, |dictionary| {
             let mut statistics = Statistics::of(dictionary, dictionary.rule(true), &self.table, 0..self.table.batch_count())?;
             let (cost, mut next) = (statistics.cost(), dictionary.clone());
@@ -211,7 +212,7 @@ impl Schedule<'_> {
 
     fn variational_step(&self, model: &mut VariationalEm, step: usize, seen: f64) -> Result<f64> {
         let rows = self.step_rows() as f64;
-        let (bound, next) = model.step(&self.table, self.batches(step), rows / (rows + env("VM", 1.0) * model.patterns.nrows() as f64 + seen / env("VRHO", 20.0)))?;
+        let (bound, next) = model.step(&self.table, self.batches(step), rows / (rows + model.patterns.nrows() as f64 + seen / 50.0))?;
         *model = next;
         Ok(bound)
     }
@@ -222,7 +223,7 @@ impl Schedule<'_> {
             let step = |model: &mut VariationalEm, step| self.variational_step(model, step, (step * self.step_rows()) as f64);
             return self.until_still(start, |model| normalised(model.patterns.clone()).0, step);
         }
-        let tolerance = self.tol.unwrap_or(env("VTOL", 1e-4)) * job.width() as f64;
+        let tolerance = self.tol.unwrap_or(2e-5) * job.width() as f64;
         Ascent { most_passes: self.max_iter, tolerance, leaps: true }.climb(job, start, |model| model.step(&self.table, 0..self.table.batch_count(), 1.0))
     }
 

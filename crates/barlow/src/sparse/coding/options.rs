@@ -95,7 +95,7 @@ impl Default for Options {
             n_components: None,
             alpha: None,
             prior: Prior::Laplace,
-            degrees_of_freedom: 3.0,
+            degrees_of_freedom: 2.5,
             n_nonzero_coefs: None,
             positive_code: false,
             positive_dict: false,
