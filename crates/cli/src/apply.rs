@@ -1,16 +1,15 @@
-//! `infer`, `impute` and `sample`.
+//! `infer` and `sample`.
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use barlow::{
     Data, InferOptions, Posterior, Run, k_means,
     model::{Fit, LayerPosterior, Model, options::Declared},
-    prepare::Preparation,
 };
-use barlow_formats::{Format, Output, ReadOptions, model_file};
+use barlow_formats::{Output, model_file};
 use clap::Args;
-use ndarray::{Array2, ArrayD, Axis, concatenate, s};
+use ndarray::{Array2, Axis, concatenate};
 
 use crate::{
     console::Console,
@@ -20,16 +19,14 @@ use crate::{
 };
 
 #[derive(Args)]
-struct Query {
+pub(crate) struct Query {
     /// The model file
-    model: PathBuf,
+    pub model: PathBuf,
     /// Raw data. A model of patches or windows cuts it into tiles, and each is a row
     #[arg(required = true, value_name = "INPUT")]
-    inputs: Vec<PathBuf>,
+    pub inputs: Vec<PathBuf>,
     #[command(flatten)]
-    output: Destination,
-    #[command(flatten)]
-    effort: Flags<InferOptions>,
+    pub output: Destination,
 }
 
 /// Blocks of units side by side, each with its layer and what it holds, and names for the columns.
@@ -43,11 +40,11 @@ fn side_by_side(blocks: &[(usize, &str, &Array2<f64>)]) -> Result<(Array2<f64>, 
     ))
 }
 
-fn named<'a>(values: &'a Array2<f64>, names: &'a [String]) -> Output<'a> {
+pub(crate) fn named<'a>(values: &'a Array2<f64>, names: &'a [String]) -> Output<'a> {
     Output { names: Some(names), ..Output::new(values.view().into_dyn()) }
 }
 
-/// The usual result of a model with exact inference, and names for its columns.
+/// The usual result of a model that infers without sampling, and names for its columns.
 fn codes(model: &dyn Model, data: &Data, run: &Run) -> Result<(Array2<f64>, Vec<String>)> {
     if model.header().model == <k_means::Options as Fit>::NAME {
         let clusters = model.as_predict()?.predict(data, run)?.0;
@@ -71,10 +68,12 @@ fn codes(model: &dyn Model, data: &Data, run: &Run) -> Result<(Array2<f64>, Vec<
 pub(crate) struct Infer {
     #[command(flatten)]
     query: Query,
+    #[command(flatten)]
+    effort: Flags<InferOptions>,
     /// Hidden layers to write, counting from 1 above the data
     #[arg(long, value_delimiter = ',', default_value = "1", value_name = "N,...")]
     layer: Vec<usize>,
-    /// What to write about each unit's posterior [default: its mean; for pca the scores, for k-means the
+    /// What to write about each unit's posterior [default: its mean; for pca the scores, for sparse-coding the code, for k-means the
     /// cluster, and for a map the place on it]
     #[arg(long, value_delimiter = ',', value_parser = LayerPosterior::SUMMARIES, value_name = "WORD,...")]
     summary: Vec<String>,
@@ -84,8 +83,8 @@ pub(crate) struct Infer {
 
 impl Infer {
     pub fn run(self, console: &Console) -> Result<()> {
-        let Query { model, inputs, output, effort } = &self.query;
-        let options = InferOptions::from_settings(&effort.settings)?;
+        let Query { model, inputs, output } = &self.query;
+        let options = InferOptions::from_settings(&self.effort.settings)?;
         output.check(None, inputs)?;
         let model = model_file::load(model)?;
         let layers = model.upper_weights().len() + 1;
@@ -121,95 +120,6 @@ impl Infer {
         let (values, names) = side_by_side(&blocks)?;
         output.write(named(&values, &names), Axes::Table, layout, console)
     }
-}
-
-#[derive(Args)]
-pub(crate) struct Impute {
-    #[command(flatten)]
-    query: Query,
-    /// Also write each value's posterior standard deviation
-    #[arg(long, value_name = "FILE")]
-    sd: Option<PathBuf>,
-    #[command(flatten)]
-    reading: Reading,
-}
-
-impl Impute {
-    pub fn run(self, console: &Console) -> Result<()> {
-        let Query { model, inputs, output, effort } = &self.query;
-        let options = InferOptions::from_settings(&effort.settings)?;
-        output.check(self.sd.as_ref(), inputs)?;
-        let model = model_file::load(model)?;
-        let (preparation, layout) = (model.preparation(), model.preparation().layout());
-        output.check_rate(self.sd.as_ref(), layout)?;
-        let input =
-            read(inputs, &ReadOptions { keep_text: true, ..self.reading.options(Some(&*model))? }, console)?;
-        let (data, sheet, has_images) = (input.data()?, input.sheet(), input.has_images());
-        let sizes: Vec<_> = data.shapes().map(|shape| [shape[1], shape[2]]).collect();
-        if has_images && sizes.iter().any(|&size| size != sizes[0]) {
-            return Err(anyhow!(
-                "the images differ in size, so one output cannot hold them; fill them in one at a time"
-            ));
-        }
-        let imputed = model.as_impute()?.impute(&data, &options, &console.run())?;
-        let whole = |rows| reassembled(rows, preparation, &data, has_images);
-        let values = whole(imputed.values)?;
-
-        let width = values.shape()[1];
-        let names = match (data.column_names(), &layout.column_names) {
-            (Some(given), Some(known)) if given.len() > width => {
-                Some(given.iter().filter(|name| known.contains(name)).cloned().collect())
-            }
-            (given, known) => given
-                .map(<[String]>::to_vec)
-                .or(known.clone().filter(|names| !has_images && names.len() == width)),
-        };
-        let (names, is_text) = (
-            names.as_deref(),
-            output.output.as_ref().is_none_or(|path| matches!(Format::of(path), Ok(Format::Text(_)))),
-        );
-        if input.has_other_columns() && !(is_text && sheet.is_some())
-            || data.column_names().is_some_and(|given| given.len() > width)
-        {
-            console.tell(
-                "note",
-                "wrote only the columns that the model knows; a CSV output of one table keeps them all",
-            );
-        }
-        let filled =
-            Output { names, sheet: sheet.as_ref(), encoding: data.encoding(), ..Output::new(values.view()) };
-        let axes = if has_images {
-            Axes::Images
-        } else if width == layout.columns {
-            Axes::ModelRows
-        } else {
-            Axes::Table
-        };
-        if let Some(path) = &self.sd {
-            let sd = whole(imputed.sd)?;
-            output.save(
-                path,
-                Output { names, sheet: sheet.as_ref(), ..Output::new(sd.view()) },
-                axes,
-                layout,
-                console,
-            )?;
-        }
-        output.write(filled, axes, layout, console)
-    }
-}
-
-/// The input again, from a replacement for each row: all its images, or its tables one below another.
-fn reassembled(
-    rows: Array2<f64>,
-    preparation: &Preparation,
-    data: &Data,
-    has_images: bool,
-) -> Result<ArrayD<f64>> {
-    let mut wholes = preparation.assemble(rows.view(), data)?.into_iter();
-    let mut all = wholes.next().expect("data is never empty");
-    wholes.try_for_each(|whole| all.append(Axis(usize::from(!has_images)), whole.view()))?;
-    Ok(if has_images { all.into_dyn() } else { all.slice_move(s![0, .., .., 0]).into_dyn() })
 }
 
 #[derive(Args)]

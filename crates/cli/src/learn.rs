@@ -7,9 +7,9 @@ use std::{
 
 use anyhow::Result;
 use barlow::{
-    learn::Stop,
+    learn::{Outcome, Stop},
     model::{
-        Kind, MODELS,
+        Kind, MODELS, Model,
         options::{Declared, Settings},
     },
     prelude::Fit as _,
@@ -27,6 +27,16 @@ use crate::{
     flags,
     present::listed,
 };
+
+/// Passes on what a new fit has to say.
+pub(crate) fn tell_outcome<'a>(model: &'a dyn Model, console: &Console) -> &'a Outcome {
+    let outcome = model.outcome().expect("a fit has an outcome");
+    outcome.notices.iter().for_each(|notice| console.tell("note", notice));
+    if outcome.stop == Stop::PassLimit {
+        console.tell("warning", "learning had not converged; a larger --max-iter lets it go on");
+    }
+    outcome
+}
 
 /// A fit, and where its results go.
 struct Job<'a> {
@@ -49,11 +59,7 @@ impl Job<'_> {
         let seconds = start.elapsed().as_secs_f64();
         model_file::save(&*model, self.output)?;
 
-        let outcome = model.outcome().expect("a fit has an outcome");
-        outcome.notices.iter().for_each(|notice| console.tell("note", notice));
-        if outcome.stop == Stop::PassLimit {
-            console.tell("warning", "learning had not converged; a larger --max-iter lets it go on");
-        }
+        let outcome = tell_outcome(&*model, console);
         let mut text = format!(
             "Learning {} at pass {}, after {seconds:.1} s\nModel:  {}",
             outcome.stop,

@@ -8,7 +8,9 @@ mod files;
 mod flags;
 mod learn;
 mod present;
+mod rewrite;
 mod score;
+mod separate;
 
 use std::ffi::OsString;
 
@@ -39,7 +41,11 @@ enum Command {
     /// Give the likelihood of data under a model
     Score(score::Score),
     /// Fill in missing values
-    Impute(apply::Impute),
+    Impute(rewrite::Impute),
+    /// Unmix a recording into independent sources
+    Separate(separate::Separate),
+    /// Take some components, such as artefacts, out of data
+    Remove(rewrite::Remove),
     /// Generate new rows
     Sample(apply::Sample),
     /// Fit Gabor functions to a model's fields, or to your own
@@ -65,6 +71,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Infer(command) => command.run(&console),
         Command::Score(command) => command.run(&console),
         Command::Impute(command) => command.run(&console),
+        Command::Separate(command) => command.run(&console),
+        Command::Remove(command) => command.run(&console),
         Command::Sample(command) => command.run(&console),
         Command::Fields(command) => command.run(&console),
         Command::Report(command) => command.run(&console),

@@ -4,7 +4,7 @@ use std::{io::Write, path::PathBuf};
 
 use anyhow::{Result, anyhow};
 use barlow::model::options::spell;
-use barlow_formats::{Input, model_file, variables, write_atomically};
+use barlow_formats::{Input, model_file, photographs, variables, write_atomically};
 use barlow_papers::{EXPERIMENTS, Effort};
 use barlow_report::{model_report, summary_facts};
 use clap::{Args, builder::PossibleValuesParser, value_parser};
@@ -136,13 +136,31 @@ pub(crate) struct Reproduce {
     /// New images on which each fit is judged
     #[arg(long, default_value_t = 10_000, value_parser = value_parser!(u32).range(100..=1_000_000))]
     images: u32,
+    /// Photographs of natural scenes, such as van Hateren's, or a folder that holds them in images/vanhateren
+    /// [default: the built-in photographs]
+    #[arg(long, value_name = "FOLDER")]
+    data: Option<PathBuf>,
 }
 
 impl Reproduce {
     pub fn run(self, console: &Console) -> Result<()> {
         std::fs::create_dir_all(&self.output)
             .map_err(|error| anyhow!("{}: {error}", self.output.display()))?;
-        let effort = Effort { seeds: self.seeds as usize, images: self.images as usize };
+        let folder = self.data.map(|folder| {
+            Some(folder.join("images/vanhateren")).filter(|inner| inner.is_dir()).unwrap_or(folder)
+        });
+        let (input, name) = match folder {
+            Some(folder) => {
+                (read(std::slice::from_ref(&folder), &Default::default(), console)?, listed(&[folder]))
+            }
+            None => (photographs(), "the built-in photographs".into()),
+        };
+        let effort = Effort {
+            seeds: self.seeds as usize,
+            images: self.images as usize,
+            scenes: &input.data()?,
+            scenes_name: &name,
+        };
         let (mut texts, mut summary) = (Vec::new(), Map::new());
         for experiment in EXPERIMENTS
             .iter()

@@ -29,7 +29,8 @@ impl<'a, T: Clone> Contiguous<'a, T> {
 
     fn matrix(&self) -> MatRef<'_, T> {
         let (rows, columns) = self.0.dim();
-        let values = self.0.as_slice().or(self.0.as_slice_memory_order()).expect("contiguous by construction");
+        let values =
+            self.0.as_slice().or(self.0.as_slice_memory_order()).expect("contiguous by construction");
         if self.0.is_standard_layout() {
             MatRef::from_row_major_slice(values, rows, columns)
         } else {
@@ -50,7 +51,14 @@ fn owned(matrix: MatRef<f64>) -> Array2<f64> {
 /// `a b`
 pub fn product<T: Real>(a: ArrayView2<T>, b: ArrayView2<T>) -> Array2<T> {
     let mut out = Array2::zeros((a.nrows(), b.ncols()));
-    matmul(writable(&mut out), Accum::Replace, Contiguous::new(a).matrix(), Contiguous::new(b).matrix(), T::of(1.0), Par::Seq);
+    matmul(
+        writable(&mut out),
+        Accum::Replace,
+        Contiguous::new(a).matrix(),
+        Contiguous::new(b).matrix(),
+        T::of(1.0),
+        Par::Seq,
+    );
     out
 }
 
@@ -77,7 +85,6 @@ pub fn gram<T: Real>(a: ArrayView2<T>) -> Array2<T> {
     }
     out
 }
-
 
 /// `count` more orthonormal columns, at right angles to those of `basis`: the parts of `wanted` that
 /// are new, or else fixed but arbitrary ones.

@@ -184,7 +184,13 @@ pub(crate) struct Filters<T>(Panels<T, 1>);
 impl<T: Real> Filters<T> {
     /// `vectors` has a row for each.
     pub fn new(vectors: ArrayView2<T>) -> Self {
-        Self(Panels::new(vectors.nrows(), vectors.ncols(), 0.0, |_| 0.0, |vector, column| [vectors[(vector, column)].wide()]))
+        Self(Panels::new(
+            vectors.nrows(),
+            vectors.ncols(),
+            0.0,
+            |_| 0.0,
+            |vector, column| [vectors[(vector, column)].wide()],
+        ))
     }
 
     /// Writes the products of `rows`, which lie one after another, to rows of `out` that are `stride` long.

@@ -35,7 +35,10 @@ fn single_decay(x: f32) -> f32 {
     let rounded = power + ROUND;
     let r = (power - (rounded - ROUND)) * LN_2;
     let square = r * r;
-    let fraction = (1.0 + r) + square * ((0.5 + r * (1.0 / 6.0)) + square * ((1.0 / 24.0 + r * (1.0 / 120.0)) + square * (1.0 / 720.0)));
+    let fraction = (1.0 + r)
+        + square
+            * ((0.5 + r * (1.0 / 6.0))
+                + square * ((1.0 / 24.0 + r * (1.0 / 120.0)) + square * (1.0 / 720.0)));
     f32::from_bits(fraction.to_bits().wrapping_add(rounded.to_bits() << 23))
 }
 

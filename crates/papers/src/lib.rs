@@ -3,20 +3,25 @@
 mod bars;
 mod controls;
 mod explaining_away;
+mod fields;
 mod stereo;
 mod toy;
 mod unit;
 
-use barlow::{Result, Run};
+use barlow::{Data, Result, Run};
 use barlow_report::{Chart, Page, Panel, Picture, Section};
 
 /// How much evidence to gather.
 #[derive(Clone, Copy, Debug)]
-pub struct Effort {
+pub struct Effort<'a> {
     /// Independent fits of each kind.
     pub seeds: usize,
     /// New images on which each fit is judged.
     pub images: usize,
+    /// Photographs of natural scenes.
+    pub scenes: &'a Data<'a>,
+    /// What to call them.
+    pub scenes_name: &'a str,
 }
 
 /// An experiment that can be reproduced.
@@ -33,6 +38,8 @@ pub static EXPERIMENTS: &[Experiment] = &[
     Experiment { name: "stereo", run: stereo::reproduce },
     Experiment { name: "explaining-away", run: explaining_away::reproduce },
     Experiment { name: "controls", run: controls::reproduce },
+    Experiment { name: "ica", run: fields::ica },
+    Experiment { name: "sparse-coding", run: fields::sparse_coding },
 ];
 
 /// Our numbers beside the paper's, and its figures drawn anew.

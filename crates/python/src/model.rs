@@ -151,15 +151,27 @@ impl Model {
     }
 
     /// The values, columns and row starts of a compressed sparse table.
-    fn transform_sparse<'py>(&self, py: Python<'py>, input: Input, control: Control) -> PyResult<Sparse<'py>> {
+    fn transform_sparse<'py>(
+        &self,
+        py: Python<'py>,
+        input: Input,
+        control: Control,
+    ) -> PyResult<Sparse<'py>> {
         let data = input.data()?;
         let codes = control.run(py, |run| self.0.transform_sparse(&data, run))?;
         Ok((codes.values.into_pyarray(py), codes.units.into_pyarray(py), codes.starts.into_pyarray(py)))
     }
 
-    fn remove<'py>(&self, py: Python<'py>, input: Input, units: Vec<usize>, control: Control) -> PyResult<Vec<Bound<'py, PyArray4<f64>>>> {
+    fn remove<'py>(
+        &self,
+        py: Python<'py>,
+        input: Input,
+        units: Vec<usize>,
+        control: Control,
+    ) -> PyResult<Vec<Bound<'py, PyArray4<f64>>>> {
         let data = input.data()?;
-        let wholes = control.run(py, |run| self.0.preparation().assemble(self.0.remove(&data, &units, run)?.view(), &data))?;
+        let wholes = control
+            .run(py, |run| self.0.preparation().assemble(self.0.remove(&data, &units, run)?.view(), &data))?;
         Ok(wholes.into_iter().map(|whole| whole.into_pyarray(py)).collect())
     }
 

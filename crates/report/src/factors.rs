@@ -12,20 +12,25 @@ use crate::{
 /// The most columns in a table of components.
 const MOST_TABLED: usize = 16;
 
+/// As many of `count` units as can be shown, and a caption that says so.
+fn first_units(gallery: &Gallery, count: usize) -> (Vec<usize>, String) {
+    let shown = count.min(if gallery.has_pictures() { MOST_FEATURES } else { MOST_TABLED });
+    ((0..shown).collect(), if shown < count { format!("The first {shown}") } else { String::new() })
+}
+
+pub(crate) fn features(gallery: &Gallery, rows: &Array2<f64>) -> Panel {
+    let (shown, caption) = first_units(gallery, rows.nrows());
+    gallery.features(&caption, rows.view(), &shown, shown.len().isqrt().max(8) * 3 / 2, FULL_WIDTH)
+}
+
 pub(crate) fn sections(
     model: &dyn Model,
     gallery: &Gallery,
     facts: &mut Vec<(String, String)>,
 ) -> Vec<Section> {
     let (arrays, components) = (model.parameters(), model.components());
-    let shown: Vec<usize> =
-        (0..components.nrows().min(if gallery.has_pictures() { MOST_FEATURES } else { MOST_TABLED }))
-            .collect();
-    let caption =
-        if shown.len() < components.nrows() { format!("The first {}", shown.len()) } else { String::new() };
-    let pictures = || {
-        gallery.features(&caption, components.view(), &shown, shown.len().isqrt().max(8) * 3 / 2, FULL_WIDTH)
-    };
+    let (shown, caption) = first_units(gallery, components.nrows());
+    let pictures = || features(gallery, &components);
     let numbers =
         |name: &str| arrays.0.get(name).map_or(Vec::new(), |values| values.iter().copied().collect());
 

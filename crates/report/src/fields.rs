@@ -7,7 +7,7 @@ use barlow::{
     analysis::{Gabor, Gabors, fit_gabors, projective_fields},
     model::Model,
 };
-use ndarray::{Array2, ArrayView3, Axis, s};
+use ndarray::{Array2, Array3, ArrayView3, Axis, Ix2, s};
 
 use crate::{
     Cell, Chart, Contrast, Page, Panel, Picture, Section, Series, Style,
@@ -32,18 +32,28 @@ pub(crate) fn sections(model: &dyn Model, run: &Run) -> Result<Vec<Section>> {
     if !are_pictures || model.as_predict().is_ok() {
         return Ok(Vec::new());
     }
-    let all = projective_fields(model)?;
-    let units = all.len_of(Axis(0));
-    if units == 0 {
-        return Ok(Vec::new());
-    }
-    let step = units.div_ceil(MOST_FEATURES.min(MOST_PIXELS / (height * width)));
-    let fields = all.slice(s![..;step, .., ..]);
-    let title = match step {
-        1 => "Gabor fits".into(),
-        _ => format!("Gabor fits to {} of the {units} units", fields.len_of(Axis(0))),
+    let section = |kind: &str, all: Array3<f64>| {
+        let units = all.len_of(Axis(0));
+        let step = units.div_ceil(MOST_FEATURES.min(MOST_PIXELS / (height * width))).max(1);
+        let fields = all.slice(s![..;step, .., ..]);
+        let title = match step {
+            1 => format!("Gabor fits to the {kind}"),
+            _ => format!("Gabor fits to {} of the {units} {kind}", fields.len_of(Axis(0))),
+        };
+        Ok(gabor_section(&title, fields, &fit_gabors(fields, run)?))
     };
-    Ok(vec![gabor_section(&title, fields, &fit_gabors(fields, run)?)])
+    let (projective, arrays) = (projective_fields(model)?, model.parameters());
+    let has_filters =
+        arrays.has("mixing") && projective.len_of(Axis(0)) <= model.preparation().layout().modelled;
+    let filters = arrays
+        .any::<Ix2>("components")?
+        .into_shape_with_order(projective.raw_dim())
+        .ok()
+        .filter(|_| has_filters);
+    [("unmixing filters", filters), ("projective fields", Some(projective))]
+        .into_iter()
+        .filter_map(|(kind, fields)| Some(section(kind, fields?)))
+        .collect()
 }
 
 /// The headline facts about some fits.

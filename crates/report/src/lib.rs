@@ -9,6 +9,7 @@ mod model;
 mod net;
 mod page;
 mod picture;
+mod sources;
 
 pub use chart::{Chart, Series, Style};
 pub use fields::{gabor_facts, gabor_report, gabor_section};

@@ -1,8 +1,8 @@
 //! The report on a fitted model.
 
 use barlow::{
-    Data, InferOptions, Result, Run,
-    model::{Kind, Model, Samples},
+    Data, Error, InferOptions, Result, Run,
+    model::{Accuracy, Kind, Model, Samples},
 };
 use ndarray::{Array2, ArrayView1, Axis, s};
 
@@ -10,6 +10,7 @@ use crate::{
     Cell, Chart, Contrast, Page, Panel, Section, Series, clusters, factors, fields,
     gallery::{Gallery, brief},
     net::Study,
+    sources,
 };
 
 /// Statistics come from this many rows of the data, and of the model's own samples.
@@ -66,19 +67,31 @@ pub fn model_report(model: &dyn Model, data: Option<&Data>, run: &Run) -> Result
         |codes: Option<&Array2<f64>>| comparison(model, &gallery, rows.as_ref().zip(codes), &samples);
 
     if let Ok(scorer) = model.as_score() {
-        if let Some(likelihood) = seen.as_ref().map(|seen| scorer.likelihood(seen, run)).transpose()? {
-            let label = format!("Log-likelihood, on {} rows", likelihood.values.len());
-            page.facts.push((
-                label,
-                format!("{} ± {} nats a row", brief(likelihood.mean()), brief(likelihood.standard_error())),
-            ));
+        let (has_sources, layout) = (model.parameters().has("scales"), &header.preprocessing);
+        let units = samples.causes[0].ncols();
+        // A bound costs about this many multiplications for each row and round.
+        let is_affordable =
+            !has_sources || units.min(layout.modelled).pow(2) * (units + layout.modelled) < 1 << 23;
+        match seen.as_ref().filter(|_| is_affordable).map(|seen| scorer.likelihood(seen, run)) {
+            Some(Ok(likelihood)) => {
+                let (mean, error) = (brief(likelihood.mean()), brief(likelihood.standard_error()));
+                let bound = if likelihood.kind == Accuracy::Bound { "at least " } else { "" };
+                page.facts.push((
+                    format!("Log-likelihood, on {} rows", likelihood.values.len()),
+                    format!("{bound}{mean} ± {error} nats a row"),
+                ));
+            }
+            None | Some(Err(Error::Model(_))) => {}
+            Some(Err(error)) => return Err(error),
         }
+        let codes = seen.map(|seen| model.transform(&seen, run)).transpose()?;
         page.sections = match (model.as_predict(), &rows) {
             (Ok(_), Some(rows)) => clusters::sections(model, &gallery, rows.view(), "the data", run)?,
             (Ok(_), None) => clusters::sections(model, &gallery, samples.data.view(), "samples", run)?,
+            (Err(_), _) if has_sources => sources::sections(model, &gallery, codes.as_ref(), &mut page.facts),
             (Err(_), _) => factors::sections(model, &gallery, &mut page.facts),
         };
-        page.sections.push(compare(seen.map(|seen| model.transform(&seen, run)).transpose()?.as_ref())?);
+        page.sections.push(compare(codes.as_ref())?);
     } else {
         let posterior =
             seen.map(|seen| model.as_infer()?.infer(&seen, &InferOptions::default(), run)).transpose()?;

@@ -121,21 +121,11 @@ impl<'a> Screen<'a> {
             Gauge::Nothing => 1.0,
             Gauge::Spread(spread) => spread / size(some),
             Gauge::Model(preparation) => {
-                let varying = preparation.varying();
-                let standard = some.select(Axis(1), varying) / scales(preparation).select(Axis(0), varying);
+                let standard = some.select(Axis(1), preparation.varying()) / preparation.standard_scales();
                 1.0 / size(preparation.project(standard.view()).view())
             }
         };
         // Patterns that the model cannot see at all get no response at any contrast.
         if contrast.is_finite() { contrast } else { 1.0 }
     }
-}
-
-/// How far a unit step in each standard column moves its raw one.
-fn scales(preparation: &Preparation) -> Array1<f64> {
-    let step_in_all = match preparation.rotation() {
-        Some(rotation) => rotation.forward.sum_axis(Axis(0)),
-        None => Array1::ones(preparation.varying().len()),
-    };
-    preparation.raw_directions(step_in_all.insert_axis(Axis(0)).view()).remove_axis(Axis(0))
 }

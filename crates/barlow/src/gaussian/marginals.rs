@@ -181,7 +181,11 @@ impl Marginals {
 
     pub fn completions(&self, row: ArrayView1<f64>) -> Result<Vec<Completion>> {
         let Explanation { places, parts, .. } = self.explain(row)?;
-        let complete = |part: &Conditioned| Completion { share: part.share, means: part.filled.select(Axis(0), &places), variances: part.variances() };
+        let complete = |part: &Conditioned| Completion {
+            share: part.share,
+            means: part.filled.select(Axis(0), &places),
+            variances: part.variances(),
+        };
         Ok(parts.iter().map(complete).collect())
     }
 

@@ -81,7 +81,12 @@ impl<'a> Job<'a> {
         self.table_of(indices.into(), batch_rows, kept)
     }
 
-    fn table_of<'b, T: Real>(&'b self, indices: Cow<'b, [usize]>, batch_rows: usize, kept: bool) -> Table<'b, T> {
+    fn table_of<'b, T: Real>(
+        &'b self,
+        indices: Cow<'b, [usize]>,
+        batch_rows: usize,
+        kept: bool,
+    ) -> Table<'b, T> {
         let count = indices.len().div_ceil(batch_rows);
         let kept = kept && indices.len() * self.width() * size_of::<T>() <= MOST_KEPT_BYTES;
         let batches = std::iter::repeat_with(OnceLock::new).take(count).collect();
@@ -104,7 +109,10 @@ impl<'a, T: Real> Table<'a, T> {
     /// The same rows, as `change` leaves them when they have been prepared in precision `U`.
     pub fn changed<U: Real>(self, change: impl Fn(Batch<U>) -> Result<Batch<T>> + Sync + 'a) -> Self {
         let job = self.job;
-        Self { maker: Some(Box::new(move |indices| change(job.preparation.batch(job.rows, indices)?))), ..self }
+        Self {
+            maker: Some(Box::new(move |indices| change(job.preparation.batch(job.rows, indices)?))),
+            ..self
+        }
     }
 
     /// The rows in each batch but the last.
@@ -122,7 +130,10 @@ impl<'a, T: Real> Table<'a, T> {
             return Ok(Cow::Borrowed(batch));
         }
         let indices = self.indices.chunks(self.batch_rows).nth(number).unwrap_or_default();
-        let batch = self.maker.as_ref().map_or_else(|| self.job.preparation.batch(self.job.rows, indices), |make| make(indices))?;
+        let batch = self
+            .maker
+            .as_ref()
+            .map_or_else(|| self.job.preparation.batch(self.job.rows, indices), |make| make(indices))?;
         Ok(if self.kept {
             Cow::Borrowed(self.batches[number].get_or_init(|| batch))
         } else {
@@ -146,8 +157,14 @@ impl<'a, T: Real> Table<'a, T> {
     }
 
     /// The same for some batches. Past the last, the numbers go round again.
-    pub fn sum_over<M: Merge>(&self, numbers: Range<usize>, visit: impl Fn(&Batch<T>, usize) -> Result<M> + Sync) -> Result<M> {
-        merged(&mut numbers.collect::<Vec<_>>(), &|&mut number| visit(&*self.batch(number % self.batch_count())?, number))
+    pub fn sum_over<M: Merge>(
+        &self,
+        numbers: Range<usize>,
+        visit: impl Fn(&Batch<T>, usize) -> Result<M> + Sync,
+    ) -> Result<M> {
+        merged(&mut numbers.collect::<Vec<_>>(), &|&mut number| {
+            visit(&*self.batch(number % self.batch_count())?, number)
+        })
     }
 
     /// About `count` rows, weighted to stand for all, or `None` if there are hardly more than that.

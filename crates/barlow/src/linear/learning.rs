@@ -86,11 +86,7 @@ pub(super) trait Solve: Family<Parameters = Linear> {
         self.finish(Climb { parameters, history: vec![objective], stop: Stop::Completed }, job.preparation)
     }
 
-    fn solve_covariance(
-        &self,
-        data: &Data,
-        run: &Run,
-    ) -> Option<Result<Summarised<Linear>>> {
+    fn solve_covariance(&self, data: &Data, run: &Run) -> Option<Result<Summarised<Linear>>> {
         let rows = self.covariance_rows()? as f64;
         let learn = || {
             let matrix = given_covariance(data, &self.preprocessing())?;

@@ -154,7 +154,6 @@ impl Linear {
             Error::Model("there must be a component and a column, and the noise must be above zero".into())
         })
     }
-
 }
 
 /// The sign that makes a vector's largest value positive.
@@ -197,7 +196,6 @@ impl Latent for Linear {
         Some(self.gaussian().map(|gaussian| gaussian.spread.matrix(0)))
     }
 
-
     fn decode(&self, codes: ArrayView2<f64>, preparation: &Preparation) -> Array2<f64> {
         product(codes, self.patterns(preparation.unit()).view()) + &self.mean
     }
@@ -238,7 +236,10 @@ struct LaidOut<'a, T> {
 
 impl<T: Real> LaidOut<'_, T> {
     fn marginals(&self) -> Result<&Marginals> {
-        self.marginals.get_or_init(|| Marginals::new(&self.linear.gaussian()?, self.preparation)).as_ref().map_err(Clone::clone)
+        self.marginals
+            .get_or_init(|| Marginals::new(&self.linear.gaussian()?, self.preparation))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     fn recognition(&self) -> Result<&Recognition> {
@@ -313,7 +314,10 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
 
     fn draws(
         &self,
-        batch: &Batch<T>, row: usize, mean: ArrayView1<f64>, count: usize,
+        batch: &Batch<T>,
+        row: usize,
+        mean: ArrayView1<f64>,
+        count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>> {
         Ok(product(

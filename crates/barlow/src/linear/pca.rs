@@ -17,7 +17,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     Causes, Linear,
     learning::{Solve, check_count, free_loadings},
-    scatter::Scatter, sign_of_largest,
+    scatter::Scatter,
+    sign_of_largest,
 };
 use crate::{
     Data, Error, Result, Run,
@@ -212,11 +213,7 @@ impl Family for Options {
         self.solve_rows::<T>(job, None, has_gaps)
     }
 
-    fn learn_from_summary(
-        &self,
-        data: &Data,
-        run: &Run,
-    ) -> Option<Result<Summarised<Linear>>> {
+    fn learn_from_summary(&self, data: &Data, run: &Run) -> Option<Result<Summarised<Linear>>> {
         self.solve_covariance(data, run)
     }
 

@@ -6,11 +6,7 @@ use barlow_kernels::{
 };
 use ndarray::{Array1, Array2, Axis};
 
-use crate::{
-    Error, Result,
-    gaussian::check_dense_size,
-    learn::Job,
-};
+use crate::{Error, Result, gaussian::check_dense_size, learn::Job};
 
 pub(super) enum Covariance<T> {
     Matrix(Array2<f64>),

@@ -253,7 +253,10 @@ pub(crate) struct LaidOut<'a, T> {
 
 impl<T: Real> LaidOut<'_, T> {
     fn marginals(&self) -> Result<&Marginals> {
-        self.marginals.get_or_init(|| Marginals::new(&self.clusters.mixture, self.preparation)).as_ref().map_err(Clone::clone)
+        self.marginals
+            .get_or_init(|| Marginals::new(&self.clusters.mixture, self.preparation))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     /// Gives `share` each row, component and responsibility, and returns the rows' log densities.
@@ -359,7 +362,9 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
 
     fn draws(
         &self,
-        _: &Batch<T>, _: usize, mean: ArrayView1<f64>,
+        _: &Batch<T>,
+        _: usize,
+        mean: ArrayView1<f64>,
         count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>> {

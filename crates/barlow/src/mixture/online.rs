@@ -47,8 +47,11 @@ pub(super) fn pass(
     key: Key,
 ) -> Result<Array2<f64>> {
     let plain = Preparation::scaling(Array1::zeros(job.width()), Array1::ones(job.width()));
-    let (table, mut marginals, mut seen) =
-        (job.shuffled::<f64>(key, 256, false), Marginals::new(mixture, &plain)?, vec![1.0; mixture.weights.len()]);
+    let (table, mut marginals, mut seen) = (
+        job.shuffled::<f64>(key, 256, false),
+        Marginals::new(mixture, &plain)?,
+        vec![1.0; mixture.weights.len()],
+    );
     let mean_weight = job.weight / job.indices.len() as f64;
     for number in 0..table.batch_count() {
         let batch = table.batch(number)?;

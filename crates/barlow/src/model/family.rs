@@ -90,14 +90,17 @@ pub(crate) trait Latent: Clone + Send + Sync {
 
     /// Columns that `transform` gives.
     fn code_len(&self) -> usize {
- self.units()
- }
+        self.units()
+    }
 
     /// The modelled values that codes stand for.
     fn decode(&self, codes: ArrayView2<f64>, preparation: &Preparation) -> Array2<f64>;
 
     /// What draws modelled values, and their causes.
-    fn generator(&self, preparation: &Preparation) -> Result<impl Fn(usize, &mut dyn Rng) -> [Array2<f64>; 2] + Sync>;
+    fn generator(
+        &self,
+        preparation: &Preparation,
+    ) -> Result<impl Fn(usize, &mut dyn Rng) -> [Array2<f64>; 2] + Sync>;
 
     fn reader<'a, T: Real>(&'a self, preparation: &'a Preparation) -> Result<impl Reader<T> + 'a>;
 
@@ -132,7 +135,14 @@ pub(crate) trait Reader<T>: Sync {
     fn posterior(&self, batch: &Batch<T>) -> Result<[Array2<f64>; 3]>;
 
     /// Draws of one row's causes, given their posterior `mean`.
-    fn draws(&self, batch: &Batch<T>, row: usize, mean: ArrayView1<f64>, count: usize, rng: &mut dyn Rng) -> Result<Array2<f64>>;
+    fn draws(
+        &self,
+        batch: &Batch<T>,
+        row: usize,
+        mean: ArrayView1<f64>,
+        count: usize,
+        rng: &mut dyn Rng,
+    ) -> Result<Array2<f64>>;
 
     /// The posterior of a standard row's missing values, as a mixture.
     fn completions(&self, standard: ArrayView1<f64>) -> Result<Vec<Completion>>;

@@ -5,7 +5,8 @@ mod queries;
 use ndarray::{Array2, ArrayView2};
 
 use super::{
-    Arrays, Family, Fit, Header, Impute, Infer, Latent, Learned, Model, Predict, Sample, Saved, ScoreSamples, SparseCodes,
+    Arrays, Family, Fit, Header, Impute, Infer, Latent, Learned, Model, Predict, Sample, Saved, ScoreSamples,
+    SparseCodes,
 };
 use crate::{
     Data, Error, Result, Run,

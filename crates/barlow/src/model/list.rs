@@ -4,7 +4,10 @@ use super::{
     Arrays, Error, Fit, Header, Model, Result, Saved,
     options::{Field, Settings, spell},
 };
-use crate::{Data, Run, elastic, factor_analysis, gaussian_mixture, gtm, ica, k_means, pca, rectified, som, sparse_coding};
+use crate::{
+    Data, Run, elastic, factor_analysis, gaussian_mixture, gtm, ica, k_means, pca, rectified, som,
+    sparse_coding,
+};
 
 /// Every model.
 pub static MODELS: &[Kind] = &[

@@ -93,9 +93,18 @@ pub trait Model: Send + Sync + 'static {
 
     /// The raw rows less what these units of the lowest layer, counting from 0, add to them.
     fn remove(&self, data: &Data, units: &[usize], run: &Run) -> Result<Array2<f64>> {
+        if self.as_predict().is_ok() {
+            return Err(Error::Model(format!(
+                "the clusters of {} do not add up, so none can be taken out",
+                self.header().model
+            )));
+        }
         let (preparation, mut codes) = (self.preparation(), self.transform(data, run)?);
         if let Some(unit) = units.iter().find(|&&unit| unit >= codes.ncols()) {
-            return Err(Error::option("components", format!("has {unit}, but the model's are from 0 to {}", codes.ncols() - 1)));
+            return Err(Error::option(
+                "components",
+                format!("has {unit}, but the model's are from 0 to {}", codes.ncols() - 1),
+            ));
         }
         let with = self.inverse_transform(codes.view())?;
         units.iter().for_each(|&unit| codes.column_mut(unit).fill(0.0));

@@ -156,7 +156,8 @@ impl Preparation {
 
     /// Where the raw row of zeros (or of zero logarithms) lies among the modelled values.
     pub(crate) fn modelled_zero(&self) -> Array1<f64> {
-        let standard: Array1<f64> = self.varying.iter().map(|&column| -self.centre[column] / self.scale[column]).collect();
+        let standard: Array1<f64> =
+            self.varying.iter().map(|&column| -self.centre[column] / self.scale[column]).collect();
         self.project(standard.view().insert_axis(Axis(0))).remove_axis(Axis(0))
     }
 

@@ -218,7 +218,9 @@ impl Preparation {
     /// set aside.
     pub(crate) fn standard_directions<'a>(&self, directions: ArrayView2<'a, f64>) -> CowArray<'a, f64, Ix2> {
         match &self.rotation {
-            Some(rotation) => product(directions.view(), rotation.inverse.slice(s![..directions.ncols(), ..])).into(),
+            Some(rotation) => {
+                product(directions.view(), rotation.inverse.slice(s![..directions.ncols(), ..])).into()
+            }
             None => directions.into(),
         }
     }
@@ -280,9 +282,14 @@ impl Preparation {
         }
     }
 
+    /// How far a unit step in each standard column moves its raw one (or its logarithm).
+    pub(crate) fn standard_scales(&self) -> Array1<f64> {
+        self.scale.select(Axis(0), &self.varying)
+    }
+
     /// How far a unit step in each modelled coordinate moves a raw row (or its logarithm).
     pub(crate) fn raw_lengths(&self) -> Array1<f64> {
-        let scale = self.scale.select(Axis(0), &self.varying);
+        let scale = self.standard_scales();
         let Some(rotation) = &self.rotation else { return scale };
         (&rotation.inverse.slice(s![..self.layout.modelled, ..]) * &scale).pow2().sum_axis(Axis(1)).sqrt()
     }

@@ -58,7 +58,8 @@ impl Generative {
     /// What draws modelled rows, and their sources that have priors, times `gains`.
     pub fn sampler(self, gains: Array1<f64>) -> impl Fn(usize, &mut dyn Rng) -> [Array2<f64>; 2] + Sync {
         move |count, rng| {
-            let causes = Array2::from_shape_fn((count, gains.len()), |(_, source)| self.priors[source].draw(rng));
+            let causes =
+                Array2::from_shape_fn((count, gains.len()), |(_, source)| self.priors[source].draw(rng));
             let causes = if self.positive { causes.abs() } else { causes };
             let all = concatenate![Axis(1), causes, normals((count, self.mixing.nrows() - gains.len()), rng)];
             [product(all.view(), self.mixing.view()) + &self.mean, causes * &gains]
@@ -118,11 +119,16 @@ impl<'a> Recogniser<'a> {
     }
 
     /// The modelled values, in which each gap is filled by a draw that `rng` makes for its standard row.
-    pub fn completed<T: Real, R: Rng>(&self, batch: &Batch<T>, rng: impl Fn(ArrayView1<f64>) -> R) -> Array2<T> {
+    pub fn completed<T: Real, R: Rng>(
+        &self,
+        batch: &Batch<T>,
+        rng: impl Fn(ArrayView1<f64>) -> R,
+    ) -> Array2<T> {
         let mut values = batch.values.clone();
         for (row, standard) in &batch.gaps {
             let sources = self.belief(batch, *row).draws(1, &mut rng(standard.view()));
-            let drawn = sources.row(0).split_at(Axis(0), self.model.mixing.nrows()).0.dot(&self.model.mixing) + &self.model.mean;
+            let drawn = sources.row(0).split_at(Axis(0), self.model.mixing.nrows()).0.dot(&self.model.mixing)
+                + &self.model.mean;
             values.row_mut(*row).assign(&drawn.mapv(T::of));
         }
         values
@@ -142,13 +148,16 @@ impl<'a> Recogniser<'a> {
 impl<T: Real> Reader<T> for Recogniser<'_> {
     fn log_density(&self, batch: &Batch<T>) -> Result<Array1<f64>> {
         if self.model.positive {
-            return Err(Error::Model("codes that cannot be negative have no likelihood that can be computed".into()));
+            return Err(Error::Model(
+                "codes that cannot be negative have no likelihood that can be computed".into(),
+            ));
         }
         let (priors, mut log_density) = (&self.model.priors, Array1::zeros(batch.len()));
         if self.model.is_complete() {
             let sources = self.unmixed(batch);
             let normal = sources.slice(s![.., priors.len()..]);
-            let constant = priors.iter().map(|prior| prior.constant()).sum::<f64>() + 0.5 * TAU.ln() * normal.ncols() as f64;
+            let constant = priors.iter().map(|prior| prior.constant()).sum::<f64>()
+                + 0.5 * TAU.ln() * normal.ncols() as f64;
             log_density = normal.pow2().sum_axis(Axis(1)) * -0.5 + (self.whole().log_volume - constant);
             for (total, row) in log_density.iter_mut().zip(sources.outer_iter()) {
                 *total -= priors.iter().zip(row).map(|(prior, &source)| prior.at(source)[0]).sum::<f64>();
@@ -180,19 +189,30 @@ impl<T: Real> Reader<T> for Recogniser<'_> {
         if self.model.positive {
             mean.mapv_inplace(|mean| mean.max(0.0));
         }
-        let chance = |&mean: &f64, &sd: &f64| if sd > 0.0 && !self.model.positive { normal_cdf(mean / sd) } else { f64::from(mean > 0.0) };
+        let chance = |&mean: &f64, &sd: &f64| {
+            if sd > 0.0 && !self.model.positive { normal_cdf(mean / sd) } else { f64::from(mean > 0.0) }
+        };
         let active = ndarray::Zip::from(&mean).and(&sd).map_collect(chance);
         Ok([mean * &self.gains, sd * &self.gains, active])
     }
 
-    fn draws(&self, batch: &Batch<T>, row: usize, _: ArrayView1<f64>, count: usize, rng: &mut dyn Rng) -> Result<Array2<f64>> {
-        let draws = &self.belief(batch, row).draws(count, rng).slice(s![.., ..self.gains.len()]) * &self.gains;
+    fn draws(
+        &self,
+        batch: &Batch<T>,
+        row: usize,
+        _: ArrayView1<f64>,
+        count: usize,
+        rng: &mut dyn Rng,
+    ) -> Result<Array2<f64>> {
+        let draws =
+            &self.belief(batch, row).draws(count, rng).slice(s![.., ..self.gains.len()]) * &self.gains;
         Ok(if self.model.positive { draws.mapv(|draw| draw.max(0.0)) } else { draws })
     }
 
     fn completions(&self, standard: ArrayView1<f64>) -> Result<Vec<Completion>> {
         let (system, missing) = (self.gapped(), crate::gaussian::Marginals::places(standard));
-        let (belief, weights) = (system.belief(standard, self.effort), system.model.mixing.select(Axis(1), &missing));
+        let (belief, weights) =
+            (system.belief(standard, self.effort), system.model.mixing.select(Axis(1), &missing));
         let means = belief.mean.dot(&weights) + system.model.mean.select(Axis(0), &missing);
         Ok(vec![Completion { share: 1.0, means, variances: belief.variances(weights.view()) }])
     }

@@ -88,11 +88,14 @@ impl System {
         // Sources that would give the row, with any gaps at their means.
         let mut solution = Array1::zeros(count);
         for ((value, mean), weights) in row.iter().zip(&self.model.mean).zip(self.unmixing.outer_iter()) {
-            solution.slice_mut(s![spare..]).scaled_add(if value.is_nan() { 0.0 } else { value - mean }, &weights);
+            solution
+                .slice_mut(s![spare..])
+                .scaled_add(if value.is_nan() { 0.0 } else { value - mean }, &weights);
         }
         let (mut centres, mut scales) = (Array1::zeros(count), Array1::ones(count));
         for (source, prior) in priors.iter().enumerate() {
-            let (centre, variance) = if *positive { prior.positive_moments(0.0, 1e-6) } else { (0.0, prior.variance()) };
+            let (centre, variance) =
+                if *positive { prior.positive_moments(0.0, 1e-6) } else { (0.0, prior.variance()) };
             (centres[source], scales[source]) = (centre, variance.sqrt());
         }
         let (mean, variance) = (centres.clone(), scales.pow2());
@@ -107,13 +110,15 @@ impl System {
             belief.solve(directions.view(), solution.view(), centres.view());
             let mut change = 0.0;
             for (source, prior) in priors.iter().enumerate() {
-                let (mean, variance, scale) = (belief.mean[source], belief.variance[source], belief.scales[source]);
+                let (mean, variance, scale) =
+                    (belief.mean[source], belief.variance[source], belief.scales[source]);
                 if *positive {
                     let centre = centres[source];
                     (centres[source], next[source]) = matched(*prior, (mean, variance), (centre, scale));
                     change += (centres[source] - centre).powi(2) * variance / scale.powi(4);
                 } else {
-                    let ((cost, pull), square) = (prior.expectations(mean, variance.sqrt()), mean * mean + variance);
+                    let ((cost, pull), square) =
+                        (prior.expectations(mean, variance.sqrt()), mean * mean + variance);
                     belief.bound += 0.5 * square / (scale * scale) + scale.ln() - cost;
                     let wanted = if pull > 1e-12 { (square / pull).sqrt() } else { scale };
                     // A light tail pulls harder the wider the source is, which would make full steps overshoot.
@@ -125,7 +130,8 @@ impl System {
                 break;
             }
         }
-        let constants = priors.chunk_by(Prior::eq).map(|same| same.len() as f64 * (0.5 * TAU.ln() - same[0].constant()));
+        let constants =
+            priors.chunk_by(Prior::eq).map(|same| same.len() as f64 * (0.5 * TAU.ln() - same[0].constant()));
         belief.bound += constants.sum::<f64>() + if spans_free { self.log_volume } else { 0.0 };
         belief
     }
@@ -146,13 +152,22 @@ impl Belief {
     fn solve(&mut self, directions: ArrayView2<f64>, solution: ArrayView1<f64>, centres: ArrayView1<f64>) {
         let (count, spans_free) = (self.mean.len(), self.spans_free);
         let stretch = if spans_free { self.scales.recip() } else { self.scales.clone() };
-        let (stretch, directions) = (stretch.as_slice().expect("owned"), directions.to_slice().expect("owned"));
-        let rows = self.basis.as_slice_mut().expect("owned").chunks_exact_mut(count).zip(directions.chunks_exact(count));
-        rows.for_each(|(row, direction)| row.iter_mut().zip(direction).zip(stretch).for_each(|((out, x), by)| *out = x * by));
+        let (stretch, directions) =
+            (stretch.as_slice().expect("owned"), directions.to_slice().expect("owned"));
+        let rows = self
+            .basis
+            .as_slice_mut()
+            .expect("owned")
+            .chunks_exact_mut(count)
+            .zip(directions.chunks_exact(count));
+        rows.for_each(|(row, direction)| {
+            row.iter_mut().zip(direction).zip(stretch).for_each(|((out, x), by)| *out = x * by)
+        });
         let log_volume = orthonormalise(&mut self.basis);
 
         let scaled = ((&solution - &centres) / &self.scales).into_raw_vec_and_offset().0;
-        let [along, shares] = [&mut self.mean, &mut self.variance].map(|sums| sums.as_slice_mut().expect("owned"));
+        let [along, shares] =
+            [&mut self.mean, &mut self.variance].map(|sums| sums.as_slice_mut().expect("owned"));
         along.fill(0.0);
         shares.fill(0.0);
         vectorised(
@@ -169,7 +184,11 @@ impl Belief {
         let fixed = if spans_free { count - self.basis.nrows() } else { self.basis.nrows() };
         self.bound = -0.5 * fixed as f64 * TAU.ln() - log_volume;
         for (source, (&scale, &centre)) in self.scales.iter().zip(centres).enumerate() {
-            let (offset, share) = if spans_free { (scaled[source] - along[source], shares[source]) } else { (along[source], 1.0 - shares[source]) };
+            let (offset, share) = if spans_free {
+                (scaled[source] - along[source], shares[source])
+            } else {
+                (along[source], 1.0 - shares[source])
+            };
             self.bound -= 0.5 * offset * offset + if spans_free && scale != 1.0 { scale.ln() } else { 0.0 };
             (along[source], shares[source]) = (centre + offset * scale, share.max(0.0) * scale * scale);
         }

@@ -35,7 +35,8 @@ impl Prior {
     pub fn evaluate<T: Real>(self, sources: &[T], [costs, slopes, curvatures]: [&mut [T]; 3]) {
         macro_rules! each {
             ($s:ident => $terms:expr) => {
-                for (((&$s, cost), slope), curvature) in sources.iter().zip(costs).zip(slopes).zip(curvatures) {
+                for (((&$s, cost), slope), curvature) in sources.iter().zip(costs).zip(slopes).zip(curvatures)
+                {
                     (*cost, *slope, *curvature) = $terms;
                 }
             };
@@ -44,15 +45,23 @@ impl Prior {
         match self {
             Self::Cosh | Self::Light => {
                 // Short loops keep more of their long chains of arithmetic in flight than one would.
-                costs.iter_mut().zip(sources).for_each(|(cost, &s)| *cost = one + (s.abs() + s.abs()).decay());
-                for (((slope, curvature), &sum), &s) in slopes.iter_mut().zip(&mut *curvatures).zip(&*costs).zip(sources) {
+                costs
+                    .iter_mut()
+                    .zip(sources)
+                    .for_each(|(cost, &s)| *cost = one + (s.abs() + s.abs()).decay());
+                for (((slope, curvature), &sum), &s) in
+                    slopes.iter_mut().zip(&mut *curvatures).zip(&*costs).zip(sources)
+                {
                     let tanh = (T::of(2.0) - sum) / sum;
                     (*slope, *curvature) = (tanh.copysign(s), one - tanh * tanh);
                 }
                 costs.iter_mut().zip(sources).for_each(|(cost, &s)| *cost = s.abs() + cost.logarithm());
                 if self == Self::Light {
-                    for (((&s, cost), slope), curvature) in sources.iter().zip(costs).zip(slopes).zip(curvatures) {
-                        (*cost, *slope, *curvature) = (s * s * T::of(0.5) - *cost, s - *slope, one - *curvature);
+                    for (((&s, cost), slope), curvature) in
+                        sources.iter().zip(costs).zip(slopes).zip(curvatures)
+                    {
+                        (*cost, *slope, *curvature) =
+                            (s * s * T::of(0.5) - *cost, s - *slope, one - *curvature);
                     }
                 }
             }
@@ -81,7 +90,9 @@ impl Prior {
             Self::Cosh => FRAC_PI_2.ln(),
             Self::Light => 0.5 * (TAU.ln() + 1.0) + LN_2,
             Self::Laplace(_) => LN_2,
-            Self::Student(df) => 0.5 * (df * PI).ln() + libm::lgamma(0.5 * df) - libm::lgamma(0.5 * (df + 1.0)),
+            Self::Student(df) => {
+                0.5 * (df * PI).ln() + libm::lgamma(0.5 * df) - libm::lgamma(0.5 * (df + 1.0))
+            }
         }
     }
 
@@ -115,7 +126,12 @@ impl Prior {
     pub fn expectations(self, mean: f64, sd: f64) -> (f64, f64) {
         if let Self::Laplace(_) = self {
             let z = mean.abs() / sd.max(f64::MIN_POSITIVE);
-            let size = mean.abs() + if z < 8.0 { 2.0 * sd * ((-0.5 * z * z).exp() / TAU.sqrt() - z * normal_cdf(-z)) } else { 0.0 };
+            let size = mean.abs()
+                + if z < 8.0 {
+                    2.0 * sd * ((-0.5 * z * z).exp() / TAU.sqrt() - z * normal_cdf(-z))
+                } else {
+                    0.0
+                };
             return (size, size);
         }
         vectorised(
@@ -129,7 +145,9 @@ impl Prior {
                 self.evaluate(&sources, [&mut costs, &mut slopes, &mut curvatures]);
                 slopes.iter_mut().zip(sources).for_each(|(slope, source)| *slope *= source);
                 let total = paired_sum(&weights, &weights, |weight, _| weight);
-                let expect = |values: &[f32]| f64::from(paired_sum(values, &weights, |value, weight| value * weight) / total);
+                let expect = |values: &[f32]| {
+                    f64::from(paired_sum(values, &weights, |value, weight| value * weight) / total)
+                };
                 (expect(&costs), expect(&slopes))
             },
         )
@@ -143,7 +161,8 @@ impl Prior {
         let (sd, peak) = (precision.sqrt().recip(), ((pull - 1.0) / precision).max(0.0));
         let reach = (6.0 * sd).min(16.0 / (1.0 - pull).max(1e-9));
         let (low, high) = ((peak - reach).max(0.0), peak + reach);
-        let sources: [f64; POINTS] = std::array::from_fn(|point| low + (high - low) * (point as f64 + 0.5) / POINTS as f64);
+        let sources: [f64; POINTS] =
+            std::array::from_fn(|point| low + (high - low) * (point as f64 + 0.5) / POINTS as f64);
         let logs = sources.map(|s| (s - peak) * (pull - 0.5 * precision * (s + peak)) - self.at(s)[0]);
         let top = logs.iter().copied().fold(f64::MIN, f64::max);
         let weights = logs.map(|log| (log - top).exp());

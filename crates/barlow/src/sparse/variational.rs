@@ -67,14 +67,16 @@ impl Outer {
 
     fn settle(&mut self) -> &Array2<f64> {
         let (size, values) = (self.sum.nrows(), std::mem::take(&mut self.waiting));
-        self.sum += &gram(Array2::from_shape_vec((values.len() / size, size), values).expect("whole rows").t());
+        self.sum +=
+            &gram(Array2::from_shape_vec((values.len() / size, size), values).expect("whole rows").t());
         &self.sum
     }
 }
 
 impl Moments {
     fn of(recogniser: &Recogniser, batch: &Batch<f32>, size: usize) -> Self {
-        let [mut means, mut free, mut fixed] = [(); 3].map(|()| Outer { sum: Array2::zeros((size, size)), waiting: Vec::new() });
+        let [mut means, mut free, mut fixed] =
+            [(); 3].map(|()| Outer { sum: Array2::zeros((size, size)), waiting: Vec::new() });
         let (mut diagonal, mut bound, mut total) = (Array1::zeros(size), 0.0, 0.0);
         for row in 0..batch.len() {
             let (belief, weight) = (recogniser.belief(batch, row), batch.weight(row));
@@ -99,17 +101,26 @@ impl VariationalEm {
     }
 
     /// The mean bound on some of the table's batches, and the parameters after this `share` of a full step on them.
-    pub fn step(&self, table: &Table<f32>, batches: std::ops::Range<usize>, share: f64) -> Result<(f64, Self)> {
-        let ((count, width), recogniser) = (self.patterns.dim(), Recogniser::rough(self.model(), table.job.preparation));
-        let Moments { means, covariance, bound, weight } = table.sum_over(batches, |batch, _| Ok(Moments::of(&recogniser, batch, count + width)))?;
+    pub fn step(
+        &self,
+        table: &Table<f32>,
+        batches: std::ops::Range<usize>,
+        share: f64,
+    ) -> Result<(f64, Self)> {
+        let ((count, width), recogniser) =
+            (self.patterns.dim(), Recogniser::rough(self.model(), table.job.preparation));
+        let Moments { means, covariance, bound, weight } =
+            table.sum_over(batches, |batch, _| Ok(Moments::of(&recogniser, batch, count + width)))?;
         let second = (&means + &covariance) / weight;
         let explained = Array2::eye(width) - &covariance.slice(s![count.., count..]) / weight;
         let steadied = |matrix: Array2<f64>| {
             let ridge = 1e-6 * matrix.diag().sum() / matrix.nrows() as f64;
             cholesky((Array2::<f64>::eye(matrix.nrows()) * ridge + matrix).view())
         };
-        let regression = steadied(second.slice(s![..count, ..count]).to_owned())?.solve(second.slice(s![..count, count..]));
-        let mut change = product(regression.view(), steadied(explained.clone())?.solve(Array2::eye(width).view()).view());
+        let regression = steadied(second.slice(s![..count, ..count]).to_owned())?
+            .solve(second.slice(s![..count, count..]));
+        let mut change =
+            product(regression.view(), steadied(explained.clone())?.solve(Array2::eye(width).view()).view());
         // A variance goes as the square of a pattern, so Newton's step is half of this.
         change *= 0.5 * share * self.noise_sd;
         for (mut change, length) in change.outer_iter_mut().zip(self.patterns.pow2().sum_axis(Axis(1))) {
@@ -133,6 +144,6 @@ impl Extrapolate for VariationalEm {
         let mut other = self.clone();
         other.patterns.iter_mut().chain([&mut other.noise_sd]).zip(values).for_each(|(old, new)| *old = new);
         other.noise_sd = other.noise_sd.max(LEAST_NOISE_SD.min(self.noise_sd));
-Some(other)
+        Some(other)
     }
 }

@@ -51,7 +51,8 @@ impl<T: Real> Active<'_, T> {
     fn room<S: Simd>(&self, simd: S, direction: T, most: T) -> (T, Option<usize>) {
         let mut least = T::Line::splat(simd, T::of(0.0));
         for line in 0..self.root.span() / T::WIDTH {
-            let moved = load(simd, &self.regression, line).mul_add(direction * most, load(simd, &self.values, line));
+            let moved =
+                load(simd, &self.regression, line).mul_add(direction * most, load(simd, &self.values, line));
             least = least.min(moved * load(simd, &self.signs, line));
         }
         if least.reduce_min() >= T::of(0.0) {
@@ -59,7 +60,8 @@ impl<T: Real> Active<'_, T> {
         }
         let mut first = (most, None);
         for place in 0..self.root.size {
-            let (fall, size) = (-direction * self.regression[place] * self.signs[place], self.values[place].abs());
+            let (fall, size) =
+                (-direction * self.regression[place] * self.signs[place], self.values[place].abs());
             if fall * first.0 > size {
                 first = (size / fall, Some(place));
             }
@@ -104,7 +106,8 @@ impl<T: Real> Active<'_, T> {
             return false;
         }
         let least = products[atom] * T::of(16.0 * T::ROUNDING);
-        let mut left = (products[atom] - self.root.apply(simd, &self.overlaps, &mut self.regression)).max(least);
+        let mut left =
+            (products[atom] - self.root.apply(simd, &self.overlaps, &mut self.regression)).max(least);
         if size == self.gram.rank {
             left = least;
         }
@@ -151,7 +154,13 @@ impl<T: Real> Active<'_, T> {
             let size = self.root.size;
             (0..lines).for_each(|line| store(load(simd, drives, line), pulls, line));
             let (products, atoms, values) = (&self.gram.products, &self.atoms[..size], &self.values[..size]);
-            combine(simd, pulls, size, #[inline(always)] |place| (products.row(atoms[place] as usize), -values[place]));
+            combine(
+                simd,
+                pulls,
+                size,
+                #[inline(always)]
+                |place| (products.row(atoms[place] as usize), -values[place]),
+            );
 
             let mut drift = zero;
             for ((&atom, &sign), error) in atoms.iter().zip(&self.signs).zip(&mut self.overlaps) {
@@ -176,7 +185,9 @@ impl<T: Real> Active<'_, T> {
                 // The residual, shrunk until no atom pulls beyond alpha, is a point of the dual problem.
                 let shrink = alpha / best.max(alpha + drift).max(T::min_positive_value());
                 let error = (energy - driven - pulled).max(zero) * T::of(0.5);
-                if (T::of(1.0) - shrink).powi(2) * error + alpha * length - shrink * pulled < T::of(0.5 * problem.tolerance) * energy {
+                if (T::of(1.0) - shrink).powi(2) * error + alpha * length - shrink * pulled
+                    < T::of(0.5 * problem.tolerance) * energy
+                {
                     return;
                 }
             }

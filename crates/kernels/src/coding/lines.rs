@@ -53,7 +53,12 @@ pub(super) fn store<S: Simd, T: Real>(value: T::Line<S>, values: &mut [T], line:
 
 /// Adds `rows` to `sum`, each times its weight.
 #[inline(always)]
-pub(super) fn add_rows<S: Simd, T: Real, const N: usize>(simd: S, sum: &mut [T], mut rows: [&[T]; N], weights: [T; N]) {
+pub(super) fn add_rows<S: Simd, T: Real, const N: usize>(
+    simd: S,
+    sum: &mut [T],
+    mut rows: [&[T]; N],
+    weights: [T; N],
+) {
     let mut spread = [T::Line::splat(simd, weights[0]); N];
     for index in 0..N {
         (rows[index], spread[index]) = (&rows[index][..sum.len()], T::Line::splat(simd, weights[index]));
@@ -69,7 +74,12 @@ pub(super) fn add_rows<S: Simd, T: Real, const N: usize>(simd: S, sum: &mut [T],
 
 /// Adds `count` weighted rows to `sum`, several to each pass over it.
 #[inline(always)]
-pub(super) fn combine<'a, S: Simd, T: Real>(simd: S, sum: &mut [T], count: usize, term: impl Fn(usize) -> (&'a [T], T)) {
+pub(super) fn combine<'a, S: Simd, T: Real>(
+    simd: S,
+    sum: &mut [T],
+    count: usize,
+    term: impl Fn(usize) -> (&'a [T], T),
+) {
     let mut done = 0;
     while done + 4 <= count {
         let (a, b, c, d) = (term(done), term(done + 1), term(done + 2), term(done + 3));

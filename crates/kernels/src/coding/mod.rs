@@ -86,7 +86,11 @@ impl<T: Real> Gram<T> {
         let (count, width) = atoms.dim();
         let (mut products, mut squares) = (Lines::new(count, count), Lines::new(1, count));
         let (filters, stride) = (Filters::new(atoms), products.stride());
-        filters.apply(atoms.as_standard_layout().as_slice().expect("made row by row"), products.all_mut(), stride);
+        filters.apply(
+            atoms.as_standard_layout().as_slice().expect("made row by row"),
+            products.all_mut(),
+            stride,
+        );
         (0..count).for_each(|atom| squares.row_mut(0)[atom] = products.row(atom)[atom]);
         Self { filters, products, squares, rank: count.min(width) }
     }

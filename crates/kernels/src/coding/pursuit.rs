@@ -21,7 +21,8 @@ impl<T: Real> Gram<T> {
         let (count, zero) = (count.min(self.rank), T::of(0.0));
         let (stride, squares) = (self.products.stride(), self.squares.row(0));
         // An odd number of lines keeps the rows from competing for the same part of the cache.
-        let (mut directions, mut left) = (Lines::<T>::new(count, stride | T::WIDTH), Lines::<T>::new(1, stride));
+        let (mut directions, mut left) =
+            (Lines::<T>::new(count, stride | T::WIDTH), Lines::<T>::new(1, stride));
         let (mut atoms, mut values, mut scales) = (vec![0; count], vec![zero; count], vec![zero; count]);
         let (mut codes, wide, left) = (SparseCodes::default(), directions.stride(), left.row_mut(0));
         dispatch!(Level::new(), simd => self.for_each_row(rows, #[inline(always)] |energy, pulls| {

@@ -43,9 +43,11 @@ impl<T: Real> InverseRoot<T> {
             }
             let mut weights = [T::of(0.0); 4];
             for index in 0..4 {
-                weights[index] = sums[index].reduce_sum() * T::of(f64::from(u8::from(first + index < self.size)));
+                weights[index] =
+                    sums[index].reduce_sum() * T::of(f64::from(u8::from(first + index < self.size)));
             }
-            total += (weights[0] * weights[0] + weights[1] * weights[1]) + (weights[2] * weights[2] + weights[3] * weights[3]);
+            total += (weights[0] * weights[0] + weights[1] * weights[1])
+                + (weights[2] * weights[2] + weights[3] * weights[3]);
             add_rows(simd, &mut out[..length], rows, weights);
         }
         total

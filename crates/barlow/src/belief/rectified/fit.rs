@@ -20,7 +20,6 @@ use crate::{
 /// The least variance of the noise on a column, as a share of the column's own.
 pub(super) const LEAST_NOISE: f64 = 1e-4;
 
-
 /// What a learner is asked to do.
 #[derive(Clone, Copy)]
 pub(super) struct Task<'a> {

@@ -158,11 +158,7 @@ impl Family for Options {
         }
     }
 
-    fn learn_from_summary(
-        &self,
-        data: &Data,
-        run: &Run,
-    ) -> Option<Result<Summarised<Linear>>> {
+    fn learn_from_summary(&self, data: &Data, run: &Run) -> Option<Result<Summarised<Linear>>> {
         self.solve_covariance(data, run)
     }
 

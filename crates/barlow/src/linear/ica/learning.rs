@@ -31,14 +31,19 @@ pub(super) const NOISE_SD: f64 = 1e-3;
 impl Whitening {
     /// A model with these `patterns` on the leading axes, and Gaussian sources along the `rest`.
     fn model(&self, patterns: ArrayView2<f64>, priors: Vec<Prior>, rest: ArrayView2<f64>) -> Generative {
-        let mixing = concatenate![Axis(0), product(patterns, self.axes.slice(s![..patterns.ncols(), ..])), rest];
+        let mixing =
+            concatenate![Axis(0), product(patterns, self.axes.slice(s![..patterns.ncols(), ..])), rest];
         Generative { mean: self.mean.clone(), mixing, priors, positive: false }
     }
 
     fn complete(&self, unmixing: &Unmixing) -> Sources {
         let count = unmixing.priors.len();
         Sources {
-            model: self.model(inverse(unmixing.matrix.view()).view(), unmixing.priors.clone(), self.axes.slice(s![count.., ..])),
+            model: self.model(
+                inverse(unmixing.matrix.t()).view(),
+                unmixing.priors.clone(),
+                self.axes.slice(s![count.., ..]),
+            ),
             filters: product(unmixing.matrix.view(), self.filters.slice(s![.., ..count]).t()),
             gains: unmixing.squares.sqrt().recip(),
             stability: None,
@@ -60,14 +65,25 @@ impl Whitening {
     }
 
     /// The first `count` coordinates of each row. Gaps are drawn from `known`, or else as if the data were Gaussian.
-    fn applied<'a, T: Real>(&self, table: Table<'a, f32>, count: usize, known: Option<&Sources>, key: Key) -> Table<'a, f32> {
+    fn applied<'a, T: Real>(
+        &self,
+        table: Table<'a, f32>,
+        count: usize,
+        known: Option<&Sources>,
+        key: Key,
+    ) -> Table<'a, f32> {
         let gaussian = || self.model(Array2::zeros((0, 0)).view(), Vec::new(), self.axes.view());
-        let recogniser = Recogniser::rough(known.map_or_else(gaussian, |known| known.model.clone()), table.job.preparation);
+        let recogniser = Recogniser::rough(
+            known.map_or_else(gaussian, |known| known.model.clone()),
+            table.job.preparation,
+        );
         let filters = self.filters.slice(s![.., ..count]);
         let (shift, filters) = (self.mean.dot(&filters).mapv(|x| x as f32), filters.mapv(T::of));
         table.changed(move |batch: Batch<T>| {
-            let filled = (!batch.gaps.is_empty()).then(|| recogniser.completed(&batch, |row| key.with_values(row.iter().copied()).rng()));
-            let values = product(filled.as_ref().unwrap_or(&batch.values).view(), filters.view()).mapv_into_any(|x| x.wide() as f32);
+            let filled = (!batch.gaps.is_empty())
+                .then(|| recogniser.completed(&batch, |row| key.with_values(row.iter().copied()).rng()));
+            let values = product(filled.as_ref().unwrap_or(&batch.values).view(), filters.view())
+                .mapv_into_any(|x| x.wide() as f32);
             Ok(batch.with_values(values - &shift))
         })
     }
@@ -90,21 +106,48 @@ fn likeness(kept: ArrayView2<f64>, other: ArrayView2<f64>) -> Array1<f64> {
 
 impl Options {
     /// The best of `n_init` attempts, and the mean likeness of its `directions` to those of the others.
-    fn best_of<P>(&self, job: &Job, attempt: impl Fn(Key) -> Result<Climb<P>>, directions: impl Fn(&P) -> ArrayView2<f64>) -> Result<(Climb<P>, Option<Array1<f64>>)> {
-        let mut all = (0..self.n_init).map(|start| attempt(job.run.key("start").with(start as u64))).collect::<Result<Vec<_>>>()?;
+    fn best_of<P>(
+        &self,
+        job: &Job,
+        attempt: impl Fn(Key) -> Result<Climb<P>>,
+        directions: impl Fn(&P) -> ArrayView2<f64>,
+    ) -> Result<(Climb<P>, Option<Array1<f64>>)> {
+        let mut all = (0..self.n_init)
+            .map(|start| attempt(job.run.key("start").with(start as u64)))
+            .collect::<Result<Vec<_>>>()?;
         all.sort_by(|a, b| a.objective().total_cmp(&b.objective()));
         let best = all.pop().expect("at least one start");
-        let sum = all.iter().map(|other| likeness(directions(&best.parameters), directions(&other.parameters))).reduce(|a, b| a + b);
+        let sum = all
+            .iter()
+            .map(|other| likeness(directions(&best.parameters), directions(&other.parameters)))
+            .reduce(|a, b| a + b);
         Ok((best, sum.map(|sum| sum / all.len() as f64)))
     }
 
-    fn complete<T: Real>(&self, job: &Job, whitening: &Whitening, count: usize, has_gaps: bool) -> Result<Climb<Sources>> {
-        let table = |known: Option<&Sources>| whitening.applied::<T>(job.shuffled(job.run.key("order"), BATCH_ROWS, true), count, known, job.run.key("gaps"));
+    fn complete<T: Real>(
+        &self,
+        job: &Job,
+        whitening: &Whitening,
+        count: usize,
+        has_gaps: bool,
+    ) -> Result<Climb<Sources>> {
+        let table = |known: Option<&Sources>| {
+            whitening.applied::<T>(
+                job.shuffled(job.run.key("order"), BATCH_ROWS, true),
+                count,
+                known,
+                job.run.key("gaps"),
+            )
+        };
         let (first, prior) = (table(None), self.density(true));
         let attempt = |key: Key| {
             let mut matrix = normals((count, count), &mut key.rng());
             orthonormalise(&mut matrix);
-            let mut unmixing = Unmixing { matrix: matrix * prior.variance().sqrt(), priors: vec![prior; count], squares: Array1::ones(count) };
+            let mut unmixing = Unmixing {
+                matrix: matrix * prior.variance().sqrt(),
+                priors: vec![prior; count],
+                squares: Array1::ones(count),
+            };
             let solver = Solver { table: &first, options: self };
             solver.approach(&mut unmixing)?;
             solver.finish(unmixing)
@@ -112,40 +155,73 @@ impl Options {
         let (mut climb, stability) = self.best_of(job, attempt, |unmixing| unmixing.matrix.view())?;
         drop(first);
         for _ in 0..if has_gaps { REFILLS } else { 0 } {
-            climb = Solver { table: &table(Some(&whitening.complete(&climb.parameters))), options: self }.finish(climb.parameters)?;
+            climb = Solver { table: &table(Some(&whitening.complete(&climb.parameters))), options: self }
+                .finish(climb.parameters)?;
         }
         climb.history.iter_mut().for_each(|objective| *objective += whitening.offset(count, job));
         Ok(climb.map(|unmixing| Sources { stability, ..whitening.complete(&unmixing) }))
     }
 
     /// The schedule of a sparse code for the whitened rows.
-    fn as_sparse_code<'a, T: Real>(&self, job: &'a Job, whitening: &Whitening, count: usize, known: Option<&Sources>) -> Result<sparse_coding::Schedule<'a>> {
+    fn as_sparse_code<'a, T: Real>(
+        &self,
+        job: &'a Job,
+        whitening: &Whitening,
+        count: usize,
+        known: Option<&Sources>,
+    ) -> Result<sparse_coding::Schedule<'a>> {
         if self.density(false) == Prior::Light {
-            return Err(Error::option("prior", "must have heavy tails where there are more sources than columns"));
+            return Err(Error::option(
+                "prior",
+                "must have heavy tails where there are more sources than columns",
+            ));
         }
-        let options = sparse_coding::Options { n_components: Some(count), max_iter: self.max_iter, tol: self.tol, ..Default::default() };
+        let options = sparse_coding::Options {
+            n_components: Some(count),
+            max_iter: self.max_iter,
+            tol: self.tol,
+            ..Default::default()
+        };
         let mut schedule = options.schedule(job)?;
         schedule.table = whitening.applied::<T>(schedule.table, whitening.rank, known, job.run.key("gaps"));
         Ok(schedule)
     }
 
     /// Variational EM, from the atoms of a sparse code.
-    fn overcomplete<T: Real>(&self, job: &Job, whitening: &Whitening, count: usize, has_gaps: bool) -> Result<Climb<Sources>> {
+    fn overcomplete<T: Real>(
+        &self,
+        job: &Job,
+        whitening: &Whitening,
+        count: usize,
+        has_gaps: bool,
+    ) -> Result<Climb<Sources>> {
         let (schedule, prior) = (self.as_sparse_code::<T>(job, whitening, count, None)?, self.density(false));
         let attempt = |key: Key| {
             let atoms = schedule.atoms(count, key)?;
             let patterns = atoms * (whitening.rank as f64 / count as f64 / prior.variance()).sqrt();
-            schedule.by_posterior(VariationalEm { mean: Array1::zeros(whitening.rank), patterns, noise_sd: NOISE_SD, prior, learns_noise: false })
+            schedule.by_posterior(VariationalEm {
+                mean: Array1::zeros(whitening.rank),
+                patterns,
+                noise_sd: NOISE_SD,
+                prior,
+                learns_noise: false,
+            })
         };
         let (mut climb, stability) = self.best_of(job, attempt, |model| model.patterns.view())?;
         for _ in 0..if has_gaps { REFILLS } else { 0 } {
-            climb = self.as_sparse_code::<T>(job, whitening, count, Some(&whitening.overcomplete(&climb.parameters)))?.by_posterior(climb.parameters)?;
+            climb = self
+                .as_sparse_code::<T>(job, whitening, count, Some(&whitening.overcomplete(&climb.parameters)))?
+                .by_posterior(climb.parameters)?;
         }
         climb.history.iter_mut().for_each(|objective| *objective += whitening.offset(whitening.rank, job));
         Ok(climb.map(|model| Sources { stability, ..whitening.overcomplete(&model) }))
     }
 
-    pub(super) fn learn_sources<T: Real>(&self, job: &Job, has_gaps: bool) -> Result<(Learned<Sources>, Whitening)> {
+    pub(super) fn learn_sources<T: Real>(
+        &self,
+        job: &Job,
+        has_gaps: bool,
+    ) -> Result<(Learned<Sources>, Whitening)> {
         let (whitening, width) = (Whitening::of::<T>(job, has_gaps)?, job.width());
         let (wanted, rank) = (self.n_components.unwrap_or(width), whitening.rank);
         let climb = if wanted > width {
@@ -154,7 +230,10 @@ impl Options {
             self.complete::<T>(job, &whitening, wanted.min(rank), has_gaps)?
         };
         let notice = (rank < wanted.min(width)).then(|| {
-            format!("The data varies in only {rank} of its {width} directions, so there are {} components.", climb.parameters.gains.len())
+            format!(
+                "The data varies in only {rank} of its {width} directions, so there are {} components.",
+                climb.parameters.gains.len()
+            )
         });
         let climb = climb.map(|sources| sources.arranged(job.preparation));
         Ok((Learned { notices: notice.into_iter().collect(), ..climb.into() }, whitening))
@@ -165,8 +244,11 @@ impl Options {
         let recogniser = Recogniser::rough(old.model.clone(), job.preparation);
         let (rows, key, width) = (seen + job.observations, job.run.key("gaps"), job.width());
         let (first, second) = job.table::<f64>(BATCH_ROWS.max(width), false).sum(|batch, _| {
-            let roots = Array2::from_shape_fn((batch.len(), 1), |(row, _)| (batch.weight(row) / job.weight).sqrt());
-            let deviations = (recogniser.completed(batch, |row| key.with_values(row.iter().copied()).rng()) - &old.model.mean) * &roots;
+            let roots =
+                Array2::from_shape_fn((batch.len(), 1), |(row, _)| (batch.weight(row) / job.weight).sqrt());
+            let deviations = (recogniser.completed(batch, |row| key.with_values(row.iter().copied()).rng())
+                - &old.model.mean)
+                * &roots;
             Ok((product(roots.t(), deviations.view()), gram(deviations.t())))
         })?;
         // Given parameters count for as much as the first batch.
@@ -177,18 +259,39 @@ impl Options {
 
         let count = old.gains.len();
         let (sources, objective, modelled) = if old.model.is_complete() {
-            let table = whitening.applied::<f64>(job.shuffled(job.run.key("order"), BATCH_ROWS, false), count, Some(old), key);
+            let table = whitening.applied::<f64>(
+                job.shuffled(job.run.key("order"), BATCH_ROWS, false),
+                count,
+                Some(old),
+                key,
+            );
             let matrix = product(old.filters.view(), whitening.axes.slice(s![..count, ..]).t());
-            let mut unmixing = Unmixing { matrix, priors: old.model.priors.clone(), squares: Array1::ones(count) };
+            let mut unmixing =
+                Unmixing { matrix, priors: old.model.priors.clone(), squares: Array1::ones(count) };
             let objective = Solver { table: &table, options: self }.continue_with(&mut unmixing, seen)?;
             (whitening.complete(&unmixing), objective, count)
         } else {
-            let (patterns, rank) = (product(old.model.patterns(), whitening.filters.slice(s![.., ..whitening.rank])), whitening.rank);
-            let mut model = VariationalEm { mean: Array1::zeros(rank), patterns, noise_sd: NOISE_SD, prior: self.density(false), learns_noise: false };
-            let bound = self.as_sparse_code::<f64>(job, &whitening, count, Some(old))?.continue_by_posterior(&mut model, seen)?;
+            let (patterns, rank) = (
+                product(old.model.patterns(), whitening.filters.slice(s![.., ..whitening.rank])),
+                whitening.rank,
+            );
+            let mut model = VariationalEm {
+                mean: Array1::zeros(rank),
+                patterns,
+                noise_sd: NOISE_SD,
+                prior: self.density(false),
+                learns_noise: false,
+            };
+            let bound = self
+                .as_sparse_code::<f64>(job, &whitening, count, Some(old))?
+                .continue_by_posterior(&mut model, seen)?;
             (whitening.overcomplete(&model), bound, rank)
         };
         let history = vec![objective + whitening.offset(modelled, job)];
-        Ok(Climb { parameters: Sources { running: Some(whitening.covariance), ..sources }, history, stop: Stop::Completed })
+        Ok(Climb {
+            parameters: Sources { running: Some(whitening.covariance), ..sources },
+            history,
+            stop: Stop::Completed,
+        })
     }
 }

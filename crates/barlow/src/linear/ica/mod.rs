@@ -65,10 +65,13 @@ impl Sources {
     /// Puts the sources that add most to the standard columns first, and makes the largest thing each adds positive.
     fn arranged(mut self, preparation: &Preparation) -> Self {
         let standard = preparation.standard_directions(self.patterns().view()).into_owned();
-        let (variances, mut order) = (standard.pow2().sum_axis(Axis(1)), (0..self.gains.len()).collect::<Vec<_>>());
+        let (variances, mut order) =
+            (standard.pow2().sum_axis(Axis(1)), (0..self.gains.len()).collect::<Vec<_>>());
         order.sort_by(|&a, &b| variances[b].total_cmp(&variances[a]));
-        let signs = Array2::from_shape_fn((order.len(), 1), |(place, _)| sign_of_largest(standard.row(order[place])));
-        (self.model.mixing.select(Axis(0), &order) * &signs).move_into(self.model.mixing.slice_mut(s![..order.len(), ..]));
+        let signs =
+            Array2::from_shape_fn((order.len(), 1), |(place, _)| sign_of_largest(standard.row(order[place])));
+        (self.model.mixing.select(Axis(0), &order) * &signs)
+            .move_into(self.model.mixing.slice_mut(s![..order.len(), ..]));
         self.model.priors = order.iter().map(|&source| self.model.priors[source]).collect();
         Self {
             filters: self.filters.select(Axis(0), &order) * signs,
@@ -111,7 +114,8 @@ impl Family for Options {
         }
         let has_gaps = job.table::<f32>(4096, false).sum(|batch, _| Ok(batch.gaps.len() as f64))? > 0.0;
         let (mut learned, whitening) = self.learn_sources::<f64>(job, has_gaps)?;
-        (learned.climb.parameters.running, learned.climb.stop) = (Some(whitening.covariance), Stop::Completed);
+        (learned.climb.parameters.running, learned.climb.stop) =
+            (Some(whitening.covariance), Stop::Completed);
         Ok(learned)
     }
 
@@ -128,11 +132,19 @@ impl Family for Options {
         }
         let (filters, mixing) = if count > width {
             let noise = cholesky(gram(standard.t()).view())?.lower().reversed_axes() * learning::NOISE_SD;
-            (product(standard.view(), inverse(gram(standard.t()).view()).view()), concatenate![Axis(0), standard, noise])
+            (
+                product(standard.view(), inverse(gram(standard.t()).view()).view()),
+                concatenate![Axis(0), standard, noise],
+            )
         } else {
             (inverse(standard.t()), standard)
         };
-        let model = Generative { mean: Array1::zeros(width), mixing, priors: vec![self.density(count == width); count], positive: false };
+        let model = Generative {
+            mean: Array1::zeros(width),
+            mixing,
+            priors: vec![self.density(count == width); count],
+            positive: false,
+        };
         let sources = Sources { model, filters, gains: Array1::ones(count), stability: None, running: None };
         Ok((Self { n_components: Some(count), ..self.clone() }, Preparation::scaling(mean, scale), sources))
     }
@@ -209,8 +221,12 @@ impl Latent for Sources {
 
     fn reader<'a, T: Real>(&'a self, preparation: &'a Preparation) -> Result<impl Reader<T> + 'a> {
         let filters = self.code_filters();
-        let linear = self.model.is_complete().then(|| (filters.t().mapv(T::of), filters.dot(&self.model.mean)));
-        Ok(LaidOut { recogniser: Recogniser::new(self.model.clone(), self.gains.clone(), preparation), linear })
+        let linear =
+            self.model.is_complete().then(|| (filters.t().mapv(T::of), filters.dot(&self.model.mean)));
+        Ok(LaidOut {
+            recogniser: Recogniser::new(self.model.clone(), self.gains.clone(), preparation),
+            linear,
+        })
     }
 }
 
@@ -231,7 +247,9 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
 
     fn codes(&self, batch: &Batch<T>) -> Result<Array2<f64>> {
         match &self.linear {
-            Some((filters, shift)) if batch.gaps.is_empty() => Ok(product(batch.values.view(), filters.view()).mapv(T::wide) - shift),
+            Some((filters, shift)) if batch.gaps.is_empty() => {
+                Ok(product(batch.values.view(), filters.view()).mapv(T::wide) - shift)
+            }
             _ => self.recogniser.codes(batch),
         }
     }
@@ -240,7 +258,14 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         self.recogniser.posterior(batch)
     }
 
-    fn draws(&self, batch: &Batch<T>, row: usize, mean: ArrayView1<f64>, count: usize, rng: &mut dyn Rng) -> Result<Array2<f64>> {
+    fn draws(
+        &self,
+        batch: &Batch<T>,
+        row: usize,
+        mean: ArrayView1<f64>,
+        count: usize,
+        rng: &mut dyn Rng,
+    ) -> Result<Array2<f64>> {
         self.recogniser.draws(batch, row, mean, count, rng)
     }
 

@@ -51,7 +51,15 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { n_components: None, prior: None, degrees_of_freedom: 2.5, n_init: 1, max_iter: 1000, tol: None, preprocessing: Preprocessing::default() }
+        Self {
+            n_components: None,
+            prior: None,
+            degrees_of_freedom: 2.5,
+            n_init: 1,
+            max_iter: 1000,
+            tol: None,
+            preprocessing: Preprocessing::default(),
+        }
     }
 }
 

@@ -67,8 +67,11 @@ impl Sums {
             || {
                 for (source, &prior) in priors.iter().enumerate() {
                     let values = sources.row(source).to_slice().expect("made row by row");
-                    let [slopes, curvatures] = [slopes.row_mut(source), curvatures.row_mut(if wants_curvature { source } else { 0 })]
-                        .map(|row| row.into_slice().expect("made row by row"));
+                    let [slopes, curvatures] = [
+                        slopes.row_mut(source),
+                        curvatures.row_mut(if wants_curvature { source } else { 0 }),
+                    ]
+                    .map(|row| row.into_slice().expect("made row by row"));
                     let prior = if let Prior::Laplace(_) = prior { Prior::Laplace(ROUNDING) } else { prior };
                     prior.evaluate(values, [&mut costs, slopes, curvatures]);
                     if batch.is_weighted() {
@@ -82,8 +85,12 @@ impl Sums {
                 }
             },
         );
-        let (weight, products) = ((0..rows).map(|row| batch.weight(row)).sum(), product(slopes.view(), sources.t()).mapv(f64::from));
-        let curvature = wants_curvature.then(|| (product(curvatures.view(), sources.mapv_into(|y| y * y).t()).mapv(f64::from), weight));
+        let (weight, products) = (
+            (0..rows).map(|row| batch.weight(row)).sum(),
+            product(slopes.view(), sources.t()).mapv(f64::from),
+        );
+        let curvature = wants_curvature
+            .then(|| (product(curvatures.view(), sources.mapv_into(|y| y * y).t()).mapv(f64::from), weight));
         Self { cost, weight, products, squares, bends, curvature }
     }
 }
@@ -101,13 +108,22 @@ pub(super) struct Slope {
 
 impl Slope {
     /// On some of the table's batches.
-    pub fn of(table: &Table<f32>, batches: Range<usize>, unmixing: &Array2<f64>, priors: &[Prior]) -> Result<Self> {
-        let (single, curved) = (unmixing.mapv(|x| x as f32), batches.start + CURVATURE_ROWS.div_ceil(table.batch_rows()));
-        let sums = table.sum_over(batches, |batch, number| Ok(Sums::of(batch, &single, priors, number < curved)))?;
-        let (products, squares, bends) = (sums.products / sums.weight, sums.squares / sums.weight, sums.bends / sums.weight);
+    pub fn of(
+        table: &Table<f32>,
+        batches: Range<usize>,
+        unmixing: &Array2<f64>,
+        priors: &[Prior],
+    ) -> Result<Self> {
+        let (single, curved) =
+            (unmixing.mapv(|x| x as f32), batches.start + CURVATURE_ROWS.div_ceil(table.batch_rows()));
+        let sums =
+            table.sum_over(batches, |batch, number| Ok(Sums::of(batch, &single, priors, number < curved)))?;
+        let (products, squares, bends) =
+            (sums.products / sums.weight, sums.squares / sums.weight, sums.bends / sums.weight);
         let (curvature, covered) = sums.curvature.expect("the first batch gives it");
         Ok(Self {
-            cost: sums.cost / sums.weight + priors.iter().map(|prior| prior.constant()).sum::<f64>() - log_determinant(unmixing.view()),
+            cost: sums.cost / sums.weight + priors.iter().map(|prior| prior.constant()).sum::<f64>()
+                - log_determinant(unmixing.view()),
             fitness: bends * &squares - products.diag(),
             gradient: products - Array2::<f64>::eye(priors.len()),
             curvature: curvature / covered,

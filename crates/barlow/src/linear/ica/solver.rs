@@ -43,7 +43,11 @@ fn step_rows(sources: usize) -> usize {
 }
 
 fn dot(a: &Array2<f64>, b: &Array2<f64>) -> f64 {
-    barlow_kernels::paired_sum(a.as_slice().expect("made row by row"), b.as_slice().expect("made row by row"), |a, b| a * b)
+    barlow_kernels::paired_sum(
+        a.as_slice().expect("made row by row"),
+        b.as_slice().expect("made row by row"),
+        |a, b| a * b,
+    )
 }
 
 /// `step`, shortened if it would change any source by more than `most` of itself.
@@ -76,7 +80,13 @@ pub(super) struct Solver<'a> {
 
 impl Solver<'_> {
     /// This `share` of Newton's step on some batches, added to the `momentum` of earlier ones. Returns their cost.
-    fn nudge(&self, unmixing: &mut Unmixing, batches: Range<usize>, share: f64, momentum: &mut Array2<f64>) -> Result<f64> {
+    fn nudge(
+        &self,
+        unmixing: &mut Unmixing,
+        batches: Range<usize>,
+        share: f64,
+        momentum: &mut Array2<f64>,
+    ) -> Result<f64> {
         let rows = (batches.len() * self.table.batch_rows()) as f64;
         let slope = Slope::of(self.table, batches, &unmixing.matrix, &unmixing.priors)?;
         // Noise in the gradient must not be magnified into a step that matters.
@@ -132,10 +142,13 @@ impl Solver<'_> {
     /// The history is of the cost, negated.
     pub fn finish(&self, mut unmixing: Unmixing) -> Result<Climb<Unmixing>> {
         let (job, count) = (self.table.job, unmixing.priors.len() as f64);
-        let slope_at = |matrix: &Array2<f64>, priors: &[Prior]| Slope::of(self.table, 0..self.table.batch_count(), matrix, priors);
+        let slope_at = |matrix: &Array2<f64>, priors: &[Prior]| {
+            Slope::of(self.table, 0..self.table.batch_count(), matrix, priors)
+        };
         // Chance alone gives the likelihood `count^2 / 2` nats in all. A small problem can afford to go further.
         let negligible = 0.01 * (count / 32.0).min(1.0).powi(3) * count * count / job.observations;
-        let (mut slope, mut memory, mut history) = (slope_at(&unmixing.matrix, &unmixing.priors)?, VecDeque::new(), Vec::new());
+        let (mut slope, mut memory, mut history) =
+            (slope_at(&unmixing.matrix, &unmixing.priors)?, VecDeque::new(), Vec::new());
         let mut swaps = 0;
         let stop = loop {
             if self.options.prior.is_none() && swaps < 20 && unmixing.swap_tails(&slope, job.observations) {
@@ -158,7 +171,8 @@ impl Solver<'_> {
                 let matrix = unmixing.moved(&step);
                 let there = slope_at(&matrix, &unmixing.priors)?;
                 // Where the costs differ only by rounding, the slopes at the two ends tell the gain.
-                let gain = Some(slope.cost - there.cost).filter(|gain| gain.is_nan() || gain.abs() > COST_ROUNDING * count);
+                let gain = Some(slope.cost - there.cost)
+                    .filter(|gain| gain.is_nan() || gain.abs() > COST_ROUNDING * count);
                 if gain.unwrap_or_else(|| -dot(&step, &(&slope.gradient + &there.gradient))) > 0.0 {
                     landed = Some((matrix, there));
                     break;
@@ -194,7 +208,7 @@ fn direction(slope: &Slope, memory: &VecDeque<(Array2<f64>, Array2<f64>, f64)>) 
     vector = slope.precondition(&vector, LEAST_CURVATURE);
     for ((step, change, bend), weight) in memory.iter().zip(weights).rev() {
         let correction = weight - dot(change, &vector) / bend;
-vector.scaled_add(correction, step);
+        vector.scaled_add(correction, step);
     }
     vector
 }

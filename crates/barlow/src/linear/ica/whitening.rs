@@ -37,12 +37,14 @@ impl Whitening {
         }
         let scatter = Scatter::<T>::of(job)?;
         let found = Self::new(scatter.mean.clone(), scatter.into_matrix(), job.observations)?;
-        let is_faint = found.rank < job.width() || found.sd[found.rank - 1].powi(2) < FAINT * found.sd.pow2().sum() / job.width() as f64;
+        let is_faint = found.rank < job.width()
+            || found.sd[found.rank - 1].powi(2) < FAINT * found.sd.pow2().sum() / job.width() as f64;
         if is_faint && T::ROUNDING > f64::EPSILON { Self::of::<f64>(job, false) } else { Ok(found) }
     }
 
     pub fn new(mean: Array1<f64>, covariance: Array2<f64>, rows: f64) -> Result<Self> {
-        let (variances, mut vectors) = symmetric_eigen(covariance.view()).ok_or_else(|| Error::Failed("the covariance could not be diagonalised".into()))?;
+        let (variances, mut vectors) = symmetric_eigen(covariance.view())
+            .ok_or_else(|| Error::Failed("the covariance could not be diagonalised".into()))?;
         vectors.columns_mut().into_iter().for_each(|mut vector| vector *= sign_of_largest(vector.view()));
         let floor = EMPTY * variances.sum() / mean.len() as f64;
         let rank = variances.iter().filter(|&&variance| variance > floor).count().max(1);
@@ -55,7 +57,10 @@ impl Whitening {
 
     /// What turns the log density of the first `count` coordinates into the mean log density of raw rows.
     pub fn offset(&self, count: usize, job: &Job) -> f64 {
-        let (rest, filled) = (self.sd.slice(s![count..]).len() as f64, self.rank.saturating_sub(count) as f64);
-        job.preparation.layout().log_density - self.sd.ln().sum() - 0.5 * (rest * std::f64::consts::TAU.ln() + filled)
+        let (rest, filled) =
+            (self.sd.slice(s![count..]).len() as f64, self.rank.saturating_sub(count) as f64);
+        job.preparation.layout().log_density
+            - self.sd.ln().sum()
+            - 0.5 * (rest * std::f64::consts::TAU.ln() + filled)
     }
 }

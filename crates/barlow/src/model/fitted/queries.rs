@@ -115,7 +115,11 @@ impl<O: Family> ScoreSamples for Fitted<O> {
                 kind = kind.max(accuracy);
             })
         })?;
-        Ok(Likelihood { values: values.into(), kind, parameters: self.options.free_parameters(&self.parameters) })
+        Ok(Likelihood {
+            values: values.into(),
+            kind,
+            parameters: self.options.free_parameters(&self.parameters),
+        })
     }
 }
 
@@ -204,7 +208,12 @@ impl<O: Family> Impute for Fitted<O> {
                 for (index, (&column, _)) in missing.enumerate() {
                     let moments: Vec<_> = parts
                         .iter()
-                        .map(|part| (part.share, preparation.raw_moments(column, part.means[index], part.variances[index])))
+                        .map(|part| {
+                            (
+                                part.share,
+                                preparation.raw_moments(column, part.means[index], part.variances[index]),
+                            )
+                        })
                         .collect();
                     let mean: f64 = moments.iter().map(|(share, (mean, _))| share * mean).sum();
                     let variance: f64 = moments

@@ -22,7 +22,11 @@ pub(super) enum Rule {
     Lasso(Lasso),
     /// With this many nonzeros.
     Pursuit(usize),
-    Smooth { penalty: Penalty, positive: bool, tolerance: f64 },
+    Smooth {
+        penalty: Penalty,
+        positive: bool,
+        tolerance: f64,
+    },
 }
 
 impl Rule {
@@ -76,9 +80,13 @@ fn subtract<T: Real>(rows: &mut Array2<T>, codes: &SparseCodes<T>, atoms: &Array
     vectorised(
         #[inline(always)]
         || {
-            for (index, row) in rows.as_slice_mut().expect("made row by row").chunks_exact_mut(width).enumerate() {
+            for (index, row) in
+                rows.as_slice_mut().expect("made row by row").chunks_exact_mut(width).enumerate()
+            {
                 for (atom, value) in codes.row(index) {
-                    row.iter_mut().zip(&atoms[atom as usize * width..][..width]).for_each(|(x, &part)| *x -= value * part);
+                    row.iter_mut()
+                        .zip(&atoms[atom as usize * width..][..width])
+                        .for_each(|(x, &part)| *x -= value * part);
                 }
             }
         },
@@ -88,7 +96,14 @@ fn subtract<T: Real>(rows: &mut Array2<T>, codes: &SparseCodes<T>, atoms: &Array
 impl<'a, T: Real> Coder<'a, T> {
     pub fn new(dictionary: &super::Dictionary, rule: Rule, preparation: &'a Preparation) -> Self {
         let (atoms, mean) = (dictionary.atoms.as_standard_layout().mapv(T::of), dictionary.mean.mapv(T::of));
-        Self { solver: rule.solver(atoms.view()), atoms, mean, rule, preparation, aside_weight: dictionary.noise.sqrt() }
+        Self {
+            solver: rule.solver(atoms.view()),
+            atoms,
+            mean,
+            rule,
+            preparation,
+            aside_weight: dictionary.noise.sqrt(),
+        }
     }
 
     /// Without `wants_residuals`, the residuals mean nothing.
@@ -103,7 +118,9 @@ impl<'a, T: Real> Coder<'a, T> {
             return Coded { codes, residuals };
         }
         let mut groups = BTreeMap::<_, Vec<usize>>::new();
-        batch.gaps.iter().for_each(|(row, standard)| groups.entry(Marginals::places(standard.view())).or_default().push(*row));
+        batch.gaps.iter().for_each(|(row, standard)| {
+            groups.entry(Marginals::places(standard.view())).or_default().push(*row)
+        });
         let mut dense = codes.to_dense(self.atoms.nrows());
         for (missing, rows) in groups {
             let coded = self.code_without(&missing, batch, &rows);
@@ -122,14 +139,19 @@ impl<'a, T: Real> Coder<'a, T> {
         let ((count, width), size) = (self.atoms.dim(), self.preparation.varying().len());
         let mut standard = Array2::zeros((rows.len(), size));
         for (mut out, &row) in standard.outer_iter_mut().zip(rows) {
-            out.zip_mut_with(&batch.gap(row).expect("a row with gaps"), |out, &x| *out = if x.is_nan() { 0.0 } else { x });
+            out.zip_mut_with(&batch.gap(row).expect("a row with gaps"), |out, &x| {
+                *out = if x.is_nan() { 0.0 } else { x }
+            });
         }
         let mut all = concatenate![Axis(0), Array2::zeros((count, size)), standard];
         all.slice_mut(s![..count, ..width]).assign(&self.atoms.mapv(T::wide));
         let forward = self.preparation.rotation().map(|rotation| {
-            &rotation.forward * &Array1::from_shape_fn(size, |place| if place < width { 1.0 } else { self.aside_weight })
+            &rotation.forward
+                * &Array1::from_shape_fn(size, |place| if place < width { 1.0 } else { self.aside_weight })
         });
-        forward.iter().for_each(|forward| product(standard.view(), forward.view()).move_into(all.slice_mut(s![count.., ..])));
+        forward.iter().for_each(|forward| {
+            product(standard.view(), forward.view()).move_into(all.slice_mut(s![count.., ..]))
+        });
         all.slice_mut(s![count.., ..width]).zip_mut_with(&self.mean, |x, mean| *x -= mean.wide());
         let before = all.pow2().sum_axis(Axis(1));
         if let Some(forward) = forward {

@@ -46,22 +46,39 @@ impl Options {
         check_dense_size(1, job.width(), "sparse coding")?;
         self.check_nonzeros(self.atoms(job))?;
         let rows = self.batch_size.unwrap_or((2 * self.atoms(job)).max(256));
-        let is_online = self.learning.map_or(job.indices.len() > 16 * rows, |learning| learning == Learning::Online);
+        let is_online =
+            self.learning.map_or(job.indices.len() > 16 * rows, |learning| learning == Learning::Online);
         let parts = rows.div_ceil(PART_ROWS);
         let table = job.shuffled(job.run.key("order"), rows.div_ceil(parts), true);
-        Ok(Schedule { parts: parts.min(table.batch_count()), table, is_online, max_iter: self.max_iter, tol: self.tol })
+        Ok(Schedule {
+            parts: parts.min(table.batch_count()),
+            table,
+            is_online,
+            max_iter: self.max_iter,
+            tol: self.tol,
+        })
     }
 
     /// Atoms along rows of the data, a little disturbed so that no two are the same.
     pub(super) fn first_dictionary(&self, table: &Table<f32>, key: Key) -> Result<Dictionary> {
         let (job, preparation) = (table.job, table.job.preparation);
         let (count, width) = (self.atoms(job), table.batch(0)?.values.ncols());
-        let mean = if self.centre.unwrap_or(!self.is_signed()) { Array1::zeros(width) } else { preparation.modelled_zero() };
+        let mean = if self.centre.unwrap_or(!self.is_signed()) {
+            Array1::zeros(width)
+        } else {
+            preparation.modelled_zero()
+        };
         let mut rng = key.rng();
-        let (mut atoms, first) = (normals((count, width), &mut rng) * 0.1, rng.random_range(0..table.batch_count()));
-        for (number, mut atoms) in atoms.axis_chunks_iter_mut(Axis(0), table.batch_rows()).enumerate().take(table.batch_count()) {
+        let (mut atoms, first) =
+            (normals((count, width), &mut rng) * 0.1, rng.random_range(0..table.batch_count()));
+        for (number, mut atoms) in
+            atoms.axis_chunks_iter_mut(Axis(0), table.batch_rows()).enumerate().take(table.batch_count())
+        {
             let batch = table.batch((first + number) % table.batch_count())?;
-            atoms.outer_iter_mut().zip(batch.values.outer_iter()).for_each(|(mut atom, row)| atom += &(row.mapv(f64::from) - &mean));
+            atoms
+                .outer_iter_mut()
+                .zip(batch.values.outer_iter())
+                .for_each(|(mut atom, row)| atom += &(row.mapv(f64::from) - &mean));
         }
         let atoms = normalised(if self.positive_dict { atoms.abs() } else { atoms }).0;
         let automatic = (count as f64 / width as f64).clamp(0.1, 1.0);
@@ -88,7 +105,13 @@ struct Watch {
 
 impl Watch {
     fn new(dictionary: &Dictionary, job: &Job) -> Self {
-        Self { sizes: Array1::zeros(dictionary.atoms.nrows()), worst: Vec::new(), rows: 0, looks: 0, key: job.run.key("revival") }
+        Self {
+            sizes: Array1::zeros(dictionary.atoms.nrows()),
+            worst: Vec::new(),
+            rows: 0,
+            looks: 0,
+            key: job.run.key("revival"),
+        }
     }
 
     fn note(&mut self, statistics: &mut Statistics, rows: usize) {
@@ -104,17 +127,22 @@ impl Watch {
         if self.looks == REVIVALS {
             return;
         }
-        let ((count, width), products) = (dictionary.atoms.dim(), gram(dictionary.atoms.mapv(|x| x as f32).view()));
+        let ((count, width), products) =
+            (dictionary.atoms.dim(), gram(dictionary.atoms.mapv(|x| x as f32).view()));
         let (least, signed) = (IDLE * self.sizes.sum() / count as f64, dictionary.options.positive_code);
         // In few dimensions, distinct atoms lie close together.
-let near = (1.0 - 0.01 * width as f32).max(0.9);
-        let is_copy = |atom: usize| products.slice(s![atom, ..atom]).iter().any(|&cos| if signed { cos } else { cos.abs() } > near);
+        let near = (1.0 - 0.01 * width as f32).max(0.9);
+        let is_copy = |atom: usize| {
+            products.slice(s![atom, ..atom]).iter().any(|&cos| if signed { cos } else { cos.abs() } > near)
+        };
         self.worst.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut rng = self.key.with(self.looks as u64).rng();
         let idle = (0..count).filter(|&atom| self.sizes[atom] <= least || (width > 2 && is_copy(atom)));
         for (atom, (error, residual)) in idle.zip(self.worst.iter().filter(|worst| worst.0 > 0.0)) {
-            let fresh = normals((1, width), &mut rng) * 0.1 * (f64::from(*error) / width as f64).sqrt() + residual.mapv(f64::from);
-            let fresh = if dictionary.options.positive_dict { fresh.mapv(|x| x.max(1e-6 * x.abs())) } else { fresh };
+            let fresh = normals((1, width), &mut rng) * 0.1 * (f64::from(*error) / width as f64).sqrt()
+                + residual.mapv(f64::from);
+            let fresh =
+                if dictionary.options.positive_dict { fresh.mapv(|x| x.max(1e-6 * x.abs())) } else { fresh };
             dictionary.atoms.row_mut(atom).assign(&normalised(fresh).0.row(0));
             dictionary.usage[atom] = 0.0;
         }
@@ -147,30 +175,51 @@ impl Schedule<'_> {
 
     /// Passes of online steps, until one moves the `directions` of the parameters too little. Each pass ends at the mean
     /// of its last steps, which has less of their noise.
-    fn until_still<P: Extrapolate>(&self, mut parameters: P, directions: impl Fn(&P) -> Array2<f64>, mut step: impl FnMut(&mut P, usize) -> Result<f64>) -> Result<Climb<P>> {
+    fn until_still<P: Extrapolate>(
+        &self,
+        mut parameters: P,
+        directions: impl Fn(&P) -> Array2<f64>,
+        mut step: impl FnMut(&mut P, usize) -> Result<f64>,
+    ) -> Result<Climb<P>> {
         let mut history = Vec::new();
         loop {
-            let (before, mut total, mut sums) = (directions(&parameters), 0.0, vec![0.0; parameters.values().count()]);
+            let (before, mut total, mut sums) =
+                (directions(&parameters), 0.0, vec![0.0; parameters.values().count()]);
             for number in 0..STEPS_PER_PASS {
-                total += step(&mut parameters, history.len() * STEPS_PER_PASS + number)? / STEPS_PER_PASS as f64;
+                total +=
+                    step(&mut parameters, history.len() * STEPS_PER_PASS + number)? / STEPS_PER_PASS as f64;
                 if number + AVERAGED_STEPS >= STEPS_PER_PASS {
                     sums.iter_mut().zip(parameters.values()).for_each(|(sum, value)| *sum += value);
                 }
             }
-            parameters = parameters.with_values(sums.iter().map(|sum| sum / AVERAGED_STEPS as f64)).unwrap_or(parameters);
+            parameters = parameters
+                .with_values(sums.iter().map(|sum| sum / AVERAGED_STEPS as f64))
+                .unwrap_or(parameters);
             history.push(total);
             self.table.job.progress(history.len(), self.max_iter, total)?;
-            let is_still = (directions(&parameters) - &before).pow2().sum() < self.tol.unwrap_or(2e-5 * before.ncols() as f64) * before.nrows() as f64;
+            let is_still = (directions(&parameters) - &before).pow2().sum()
+                < self.tol.unwrap_or(2e-5 * before.ncols() as f64) * before.nrows() as f64;
             if is_still || history.len() == self.max_iter {
-                return Ok(Climb { parameters, history, stop: if is_still { Stop::Converged } else { Stop::PassLimit } });
+                return Ok(Climb {
+                    parameters,
+                    history,
+                    stop: if is_still { Stop::Converged } else { Stop::PassLimit },
+                });
             }
         }
     }
 
     /// One online step, after `seen` rows, and its objective.
-    fn mode_step(&self, dictionary: &mut Dictionary, step: usize, seen: f64, watch: &mut Watch) -> Result<f64> {
+    fn mode_step(
+        &self,
+        dictionary: &mut Dictionary,
+        step: usize,
+        seen: f64,
+        watch: &mut Watch,
+    ) -> Result<f64> {
         let (rows, count) = (self.step_rows(), dictionary.atoms.nrows());
-        let mut statistics = Statistics::of(dictionary, dictionary.rule(true), &self.table, self.batches(step))?;
+        let mut statistics =
+            Statistics::of(dictionary, dictionary.rule(true), &self.table, self.batches(step))?;
         watch.note(&mut statistics, rows);
         // The memory grows with the rows, so early steps are bold and later ones average their noise away.
         // The denser the codes, the more each row says and the less each step achieves.
@@ -187,7 +236,8 @@ impl Schedule<'_> {
 
     /// The atoms of a sparse code with every option at its default.
     pub fn atoms(&self, count: usize, key: Key) -> Result<Array2<f64>> {
-        let start = Options { n_components: Some(count), ..Options::default() }.first_dictionary(&self.table, key)?;
+        let start =
+            Options { n_components: Some(count), ..Options::default() }.first_dictionary(&self.table, key)?;
         Ok(self.by_mode(start)?.parameters.atoms)
     }
 
@@ -195,13 +245,16 @@ impl Schedule<'_> {
     pub(super) fn by_mode(&self, start: Dictionary) -> Result<Climb<Dictionary>> {
         let (job, mut watch) = (self.table.job, Watch::new(&start, self.table.job));
         if self.is_online {
-            let step = |dictionary: &mut Dictionary, step| self.mode_step(dictionary, step, (step * self.step_rows()) as f64, &mut watch);
+            let step = |dictionary: &mut Dictionary, step| {
+                self.mode_step(dictionary, step, (step * self.step_rows()) as f64, &mut watch)
+            };
             return self.until_still(start, |dictionary| dictionary.atoms.clone(), step);
         }
         // With no code at all, a row would cost about half its width.
         let tolerance = self.tol.unwrap_or(1e-5) * 0.5 * job.width() as f64;
         Ascent { most_passes: self.max_iter, tolerance, leaps: true }.climb(job, start, |dictionary| {
-            let mut statistics = Statistics::of(dictionary, dictionary.rule(true), &self.table, 0..self.table.batch_count())?;
+            let mut statistics =
+                Statistics::of(dictionary, dictionary.rule(true), &self.table, 0..self.table.batch_count())?;
             let (cost, mut next) = (statistics.cost(), dictionary.clone());
             watch.note(&mut statistics, job.indices.len());
             statistics.update(&mut next, 0.0);
@@ -212,7 +265,11 @@ impl Schedule<'_> {
 
     fn variational_step(&self, model: &mut VariationalEm, step: usize, seen: f64) -> Result<f64> {
         let rows = self.step_rows() as f64;
-        let (bound, next) = model.step(&self.table, self.batches(step), rows / (rows + model.patterns.nrows() as f64 + seen / 50.0))?;
+        let (bound, next) = model.step(
+            &self.table,
+            self.batches(step),
+            rows / (rows + model.patterns.nrows() as f64 + seen / 50.0),
+        )?;
         *model = next;
         Ok(bound)
     }
@@ -220,17 +277,21 @@ impl Schedule<'_> {
     pub fn by_posterior(&self, start: VariationalEm) -> Result<Climb<VariationalEm>> {
         let job = self.table.job;
         if self.is_online {
-            let step = |model: &mut VariationalEm, step| self.variational_step(model, step, (step * self.step_rows()) as f64);
+            let step = |model: &mut VariationalEm, step| {
+                self.variational_step(model, step, (step * self.step_rows()) as f64)
+            };
             return self.until_still(start, |model| normalised(model.patterns.clone()).0, step);
         }
         let tolerance = self.tol.unwrap_or(2e-5) * job.width() as f64;
-        Ascent { most_passes: self.max_iter, tolerance, leaps: true }.climb(job, start, |model| model.step(&self.table, 0..self.table.batch_count(), 1.0))
+        Ascent { most_passes: self.max_iter, tolerance, leaps: true }
+            .climb(job, start, |model| model.step(&self.table, 0..self.table.batch_count(), 1.0))
     }
 
     /// Variational steps, once through the rows, after `seen` others.
     pub fn continue_by_posterior(&self, model: &mut VariationalEm, seen: f64) -> Result<f64> {
         let steps = self.table.batch_count().div_ceil(self.parts);
-        let bounds = (0..steps).map(|step| self.variational_step(model, step, seen + (step * self.step_rows()) as f64));
+        let bounds = (0..steps)
+            .map(|step| self.variational_step(model, step, seen + (step * self.step_rows()) as f64));
         Ok(bounds.sum::<Result<f64>>()? / steps as f64)
     }
 
@@ -244,7 +305,8 @@ impl Schedule<'_> {
         }
         let (mut watch, mut total) = (Watch::new(&dictionary, job), 0.0);
         for step in 0..steps {
-            total += self.mode_step(&mut dictionary, step, seen + (step * self.step_rows()) as f64, &mut watch)?;
+            total +=
+                self.mode_step(&mut dictionary, step, seen + (step * self.step_rows()) as f64, &mut watch)?;
         }
         self.calibrate(&mut dictionary, (4.0 * job.observations / (seen + job.observations)).min(1.0))?;
         Ok((dictionary, total / steps as f64))
@@ -255,8 +317,15 @@ impl Schedule<'_> {
         let ((count, width), table) = (dictionary.atoms.dim(), &self.table);
         // With few atoms, what lies outside their span is noise and nothing else.
         let spans = 4 * count <= 3 * width && count <= 64 && !dictionary.options.positive_code;
-        let rule = if spans { Rule::Pursuit(count) } else { dictionary.rule_for(crate::sparse::Prior::Laplace(0.0), true) };
-        let batches = (2 * count).max(if width <= 32 { 4096 } else { 1024 }).div_ceil(table.batch_rows()).min(table.batch_count());
+        let rule = if spans {
+            Rule::Pursuit(count)
+        } else {
+            dictionary.rule_for(crate::sparse::Prior::Laplace(0.0), true)
+        };
+        let batches = (2 * count)
+            .max(if width <= 32 { 4096 } else { 1024 })
+            .div_ceil(table.batch_rows())
+            .min(table.batch_count());
         let sums = Statistics::of(dictionary, rule, table, 0..batches)?;
         let noise = (sums.error / sums.freedom.max(sums.weight)).max(1e-6);
 

@@ -95,8 +95,15 @@ impl Dictionary {
         let (count, width) = self.atoms.dim();
         check_dense_size(1, count.max(width), "sparse coding")?;
         self.options.check_nonzeros(count)?;
-        let is_sound = count * width > 0 && self.alpha >= 0.0 && self.noise > 0.0 && self.scales.iter().all(|&scale| scale > 0.0);
-        is_sound.then_some(self).ok_or_else(|| Error::Model("there must be an atom and a column, and the noise and the scales must be above zero".into()))
+        let is_sound = count * width > 0
+            && self.alpha >= 0.0
+            && self.noise > 0.0
+            && self.scales.iter().all(|&scale| scale > 0.0);
+        is_sound.then_some(self).ok_or_else(|| {
+            Error::Model(
+                "there must be an atom and a column, and the noise and the scales must be above zero".into(),
+            )
+        })
     }
 
     /// Puts the most used atoms first, and where signs are free, makes each atom's largest value positive.
@@ -106,7 +113,9 @@ impl Dictionary {
         self.atoms = self.atoms.select(Axis(0), &order);
         (self.scales, self.usage) = (self.scales.select(Axis(0), &order), self.usage.select(Axis(0), &order));
         if !self.options.is_signed() {
-            self.atoms.outer_iter_mut().for_each(|mut atom| atom *= crate::linear::sign_of_largest(atom.view()));
+            self.atoms
+                .outer_iter_mut()
+                .for_each(|mut atom| atom *= crate::linear::sign_of_largest(atom.view()));
         }
         self
     }
@@ -147,7 +156,8 @@ impl Family for Options {
             let start = climb.parameters;
             climb = schedule.by_posterior(start.variational())?.map(|model| start.with_variational(model));
         } else if climb.parameters.usage.iter().all(|&usage| usage == 0.0) {
-            notices.push("Every code is zero, so nothing was learned; alpha is too large for this data.".into());
+            notices
+                .push("Every code is zero, so nothing was learned; alpha is too large for this data.".into());
         }
         climb.history = climb.parameters.reported(climb.history, job.preparation);
         Ok(Learned { notices, ..climb.map(Dictionary::arranged).into() })
@@ -163,7 +173,12 @@ impl Family for Options {
             None => self.first_dictionary(&schedule.table, job.run.key("atoms"))?,
         };
         let (parameters, objective) = schedule.continued(start, seen)?;
-        Ok(Climb { history: parameters.reported(vec![objective], job.preparation), parameters, stop: Stop::Completed }.into())
+        Ok(Climb {
+            history: parameters.reported(vec![objective], job.preparation),
+            parameters,
+            stop: Stop::Completed,
+        }
+        .into())
     }
 
     fn adopt(&self, given: &Arrays) -> Result<(Self, Preparation, Dictionary)> {
@@ -234,7 +249,10 @@ impl Latent for Dictionary {
         product(codes, self.atoms.view()) / preparation.unit() + &self.mean
     }
 
-    fn generator(&self, preparation: &Preparation) -> Result<impl Fn(usize, &mut dyn Rng) -> [Array2<f64>; 2] + Sync> {
+    fn generator(
+        &self,
+        preparation: &Preparation,
+    ) -> Result<impl Fn(usize, &mut dyn Rng) -> [Array2<f64>; 2] + Sync> {
         Ok(self.generative().sampler(&self.scales * preparation.unit()))
     }
 
@@ -254,7 +272,9 @@ struct LaidOut<'a, T> {
 impl<T: Real> LaidOut<'_, T> {
     fn recogniser(&self) -> &impl Reader<T> {
         let Self { dictionary, preparation, .. } = self;
-        self.recogniser.get_or_init(|| Recogniser::new(dictionary.generative(), &dictionary.scales * preparation.unit(), preparation))
+        self.recogniser.get_or_init(|| {
+            Recogniser::new(dictionary.generative(), &dictionary.scales * preparation.unit(), preparation)
+        })
     }
 }
 
@@ -275,7 +295,9 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         if self.dictionary.options.inference == Inference::Variational {
             return self.recogniser().sparse_codes(batch);
         }
-        let coder = self.coder.get_or_init(|| Coder::new(self.dictionary, self.dictionary.rule(false), self.preparation));
+        let coder = self
+            .coder
+            .get_or_init(|| Coder::new(self.dictionary, self.dictionary.rule(false), self.preparation));
         let (mut codes, unit) = (SparseCodes::default(), self.preparation.unit());
         codes.append(&coder.code(batch, false).codes, |value| value.wide() * unit);
         Ok(codes)
@@ -285,7 +307,14 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         self.recogniser().posterior(batch)
     }
 
-    fn draws(&self, batch: &Batch<T>, row: usize, mean: ArrayView1<f64>, count: usize, rng: &mut dyn Rng) -> Result<Array2<f64>> {
+    fn draws(
+        &self,
+        batch: &Batch<T>,
+        row: usize,
+        mean: ArrayView1<f64>,
+        count: usize,
+        rng: &mut dyn Rng,
+    ) -> Result<Array2<f64>> {
         self.recogniser().draws(batch, row, mean, count, rng)
     }
 

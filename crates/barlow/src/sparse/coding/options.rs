@@ -113,12 +113,21 @@ impl Default for Options {
 
 impl Declared for Options {
     fn check_together(&self) -> Result<()> {
-        let (pursues, is_variational) = (self.n_nonzero_coefs.is_some(), self.inference == Inference::Variational);
+        let (pursues, is_variational) =
+            (self.n_nonzero_coefs.is_some(), self.inference == Inference::Variational);
         let clashes = [
             (pursues && self.alpha.is_some(), "n_nonzero_coefs", "and alpha each set the sparsity; give one"),
             (pursues && self.positive_code, "n_nonzero_coefs", "cannot be used with positive_code"),
-            (is_variational && (pursues || self.is_signed()), "inference", "by a variational posterior cannot be used with n_nonzero_coefs, positive_code or positive_dict"),
-            (self.positive_dict && self.preprocessing.rotates(), "positive_dict", "cannot be used with whitening or remove_mean, which mix the columns"),
+            (
+                is_variational && (pursues || self.is_signed()),
+                "inference",
+                "by a variational posterior cannot be used with n_nonzero_coefs, positive_code or positive_dict",
+            ),
+            (
+                self.positive_dict && self.preprocessing.rotates(),
+                "positive_dict",
+                "cannot be used with whitening or remove_mean, which mix the columns",
+            ),
         ];
         if let Some(&(_, name, problem)) = clashes.iter().find(|clash| clash.0) {
             return Err(Error::option(name, problem));
@@ -131,7 +140,9 @@ impl Declared for Options {
 impl Options {
     pub(super) fn check_nonzeros(&self, atoms: usize) -> Result<()> {
         match self.n_nonzero_coefs {
-            Some(count) if count > atoms => Err(Error::option("n_nonzero_coefs", format!("is {count}, but there are only {atoms} atoms"))),
+            Some(count) if count > atoms => {
+                Err(Error::option("n_nonzero_coefs", format!("is {count}, but there are only {atoms} atoms")))
+            }
             _ => Ok(()),
         }
     }

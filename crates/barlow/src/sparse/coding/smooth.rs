@@ -51,22 +51,34 @@ pub(super) struct Descent<T> {
 
 impl<T: Real> Descent<T> {
     pub fn new(atoms: ArrayView2<T>, penalty: Penalty, positive: bool, tolerance: f64) -> Self {
-        let products = if atoms.nrows() < atoms.ncols() { gram(atoms) } else { gram(atoms.t()) }.mapv(T::wide);
-        let stiffness = leading_eigen(products.view(), 1, 1e-3).map_or(products.diag().sum(), |(values, _)| 1.01 * values[0]);
+        let products =
+            if atoms.nrows() < atoms.ncols() { gram(atoms) } else { gram(atoms.t()) }.mapv(T::wide);
+        let stiffness = leading_eigen(products.view(), 1, 1e-3)
+            .map_or(products.diag().sum(), |(values, _)| 1.01 * values[0]);
         Self { atoms: atoms.to_owned(), stiffness, penalty, positive, tolerance }
     }
 
     /// Moves one row's code, and the point ahead of it at which the error was taken. Returns the squared gradient.
     #[inline(always)]
-    fn step(&self, [code, ahead]: [&mut [T]; 2], pulls: &[T], age: &mut f64, [scaled, costs, slopes, next]: &mut [Vec<T>; 4]) -> f64 {
+    fn step(
+        &self,
+        [code, ahead]: [&mut [T]; 2],
+        pulls: &[T],
+        age: &mut f64,
+        [scaled, costs, slopes, next]: &mut [Vec<T>; 4],
+    ) -> f64 {
         let Penalty { prior, width, weight } = self.penalty;
-        let (narrowing, gain, stiffness) = (T::of(width.recip()), T::of(weight / (width * width)), T::of(self.stiffness));
+        let (narrowing, gain, stiffness) =
+            (T::of(width.recip()), T::of(weight / (width * width)), T::of(self.stiffness));
         // So near zero, the slope over the distance is the curvature, without the rounding of their ratio.
-        let (least, floor) = (T::of(T::ROUNDING.cbrt()), T::of(if self.positive { 0.0 } else { f64::NEG_INFINITY }));
+        let (least, floor) =
+            (T::of(T::ROUNDING.cbrt()), T::of(if self.positive { 0.0 } else { f64::NEG_INFINITY }));
         scaled.iter_mut().zip(&*ahead).for_each(|(scaled, &z)| *scaled = z.abs() * narrowing);
         scaled.iter_mut().for_each(|scaled| *scaled = if *scaled > least { *scaled } else { least });
         prior.evaluate(scaled, [costs, slopes, next]);
-        for ((((next, &z), &pull), &slope), &scaled) in next.iter_mut().zip(&*ahead).zip(pulls).zip(&*slopes).zip(&*scaled) {
+        for ((((next, &z), &pull), &slope), &scaled) in
+            next.iter_mut().zip(&*ahead).zip(pulls).zip(&*slopes).zip(&*scaled)
+        {
             let free = (stiffness * z + pull) / (stiffness + gain * slope / scaled);
             *next = if free > floor { free } else { floor };
         }
@@ -85,17 +97,21 @@ impl<T: Real> Descent<T> {
     pub fn solve(&self, rows: ArrayView2<T>) -> Array2<T> {
         let count = self.atoms.nrows();
         let [mut codes, mut ahead] = [(); 2].map(|()| Array2::<T>::zeros((rows.nrows(), count)));
-        let (mut open, mut targets, mut ages) = ((0..rows.nrows()).collect::<Vec<_>>(), rows.to_owned(), vec![0.0; rows.nrows()]);
-        let limits: Vec<f64> = rows.outer_iter().map(|row| row.dot(&row).wide() * self.tolerance.powi(2)).collect();
+        let (mut open, mut targets, mut ages) =
+            ((0..rows.nrows()).collect::<Vec<_>>(), rows.to_owned(), vec![0.0; rows.nrows()]);
+        let limits: Vec<f64> =
+            rows.outer_iter().map(|row| row.dot(&row).wide() * self.tolerance.powi(2)).collect();
         let mut scratch = [(); 4].map(|()| vec![T::of(0.0); count]);
         for _ in 0..MOST_STEPS {
-            let pulls = product((&targets - &product(ahead.view(), self.atoms.view())).view(), self.atoms.t());
+            let pulls =
+                product((&targets - &product(ahead.view(), self.atoms.view())).view(), self.atoms.t());
             let mut going = Vec::with_capacity(open.len());
             vectorised(
                 #[inline(always)]
                 || {
                     for (place, &row) in open.iter().enumerate() {
-                        let points = [codes.row_mut(row), ahead.row_mut(place)].map(|row| row.into_slice().expect("made row by row"));
+                        let points = [codes.row_mut(row), ahead.row_mut(place)]
+                            .map(|row| row.into_slice().expect("made row by row"));
                         let pulls = pulls.row(place).to_slice().expect("made row by row");
                         if self.step(points, pulls, &mut ages[row], &mut scratch) > limits[row] {
                             going.push(place);

@@ -36,26 +36,43 @@ pub(super) struct Statistics {
 }
 
 impl Statistics {
-    pub fn of(dictionary: &Dictionary, rule: Rule, table: &Table<f32>, batches: Range<usize>) -> Result<Self> {
-        let ((count, width), coder) = (dictionary.atoms.dim(), Coder::<f32>::new(dictionary, rule, table.job.preparation));
+    pub fn of(
+        dictionary: &Dictionary,
+        rule: Rule,
+        table: &Table<f32>,
+        batches: Range<usize>,
+    ) -> Result<Self> {
+        let ((count, width), coder) =
+            (dictionary.atoms.dim(), Coder::<f32>::new(dictionary, rule, table.job.preparation));
         let mut sums = Self {
             second: Array2::zeros((count, count)),
             pulls: Array2::zeros((count, width)),
             sizes: Array1::zeros(count),
             error: 0.0,
             freedom: 0.0,
-nonzeros: 0.0, penalty: 0.0,
+            nonzeros: 0.0,
+            penalty: 0.0,
             weight: 0.0,
             worst: Vec::new(),
         };
         // Codes are far smaller than their sums, so threads hand over the codes.
         for first in batches.clone().step_by(64) {
             let Listed(parts) = table.sum_over(first..batches.end.min(first + 64), |batch, _| {
-                let observed = |row| batch.gap(row).map_or(1.0, |gap| gap.iter().filter(|x| !x.is_nan()).count() as f64 / gap.len() as f64);
-                let rows: Vec<_> = (0..batch.len()).map(|row| (batch.weight(row), observed(row) * width as f64)).collect();
+                let observed = |row| {
+                    batch.gap(row).map_or(1.0, |gap| {
+                        gap.iter().filter(|x| !x.is_nan()).count() as f64 / gap.len() as f64
+                    })
+                };
+                let rows: Vec<_> =
+                    (0..batch.len()).map(|row| (batch.weight(row), observed(row) * width as f64)).collect();
                 Ok(Listed(vec![(coder.code(batch, true), rows)]))
             })?;
-            parts.iter().for_each(|(coded, rows)| vectorised(#[inline(always)] || sums.add(coded, rows, rule)));
+            parts.iter().for_each(|(coded, rows)| {
+                vectorised(
+                    #[inline(always)]
+                    || sums.add(coded, rows, rule),
+                )
+            });
         }
         Ok(sums)
     }
@@ -64,12 +81,18 @@ nonzeros: 0.0, penalty: 0.0,
     #[inline(always)]
     fn add(&mut self, Coded { codes, residuals }: &Coded<f32>, rows: &[(f64, f64)], rule: Rule) {
         let ((count, width), mut worst) = (self.pulls.dim(), (0.0, 0));
-        let [second, pulls] = [&mut self.second, &mut self.pulls].map(|sums| sums.as_slice_mut().expect("made row by row"));
-        for (row, (residual, &(weight, observed))) in residuals.as_slice().expect("made row by row").chunks_exact(width).zip(rows).enumerate() {
+        let [second, pulls] =
+            [&mut self.second, &mut self.pulls].map(|sums| sums.as_slice_mut().expect("made row by row"));
+        for (row, (residual, &(weight, observed))) in
+            residuals.as_slice().expect("made row by row").chunks_exact(width).zip(rows).enumerate()
+        {
             let (error, code) = (paired_sum(residual, residual, |a, b| a * b), codes.row(row));
             for (atom, value) in code.clone() {
                 let (atom, weighted) = (atom as usize, weight as f32 * value);
-                pulls[atom * width..][..width].iter_mut().zip(residual).for_each(|(pull, r)| *pull += weighted * r);
+                pulls[atom * width..][..width]
+                    .iter_mut()
+                    .zip(residual)
+                    .for_each(|(pull, r)| *pull += weighted * r);
                 let products = &mut second[atom * count..][..count];
                 code.clone().for_each(|(other, z)| products[other as usize] += weighted * z);
                 self.sizes[atom] += f64::from(weighted.abs());
@@ -77,8 +100,8 @@ nonzeros: 0.0, penalty: 0.0,
             }
             self.error += weight * f64::from(error);
             let nonzeros = code.count() as f64;
-self.nonzeros += weight * nonzeros;
-self.freedom += weight * (observed - nonzeros).max(0.0);
+            self.nonzeros += weight * nonzeros;
+            self.freedom += weight * (observed - nonzeros).max(0.0);
             self.weight += weight;
             worst = if error > worst.0 { (error, row) } else { worst };
         }
@@ -97,7 +120,8 @@ self.freedom += weight * (observed - nonzeros).max(0.0);
         let mut changes = Array2::<f32>::zeros((count, width));
         for first in (0..count).step_by(BLOCK) {
             let block = first..count.min(first + BLOCK);
-            let earlier = product(self.second.slice(s![block.clone(), ..first]), changes.slice(s![..first, ..]));
+            let earlier =
+                product(self.second.slice(s![block.clone(), ..first]), changes.slice(s![..first, ..]));
             let (changes, pulls) = (changes.as_slice_mut().expect("made row by row"), &mut self.pulls);
             vectorised(
                 #[inline(always)]
@@ -108,9 +132,14 @@ self.freedom += weight * (observed - nonzeros).max(0.0);
                         let (before, change) = changes[..(atom + 1) * width].split_at_mut(atom * width);
                         change.iter_mut().zip(&*old).for_each(|(change, &old)| *change = old as f32);
                         let (own, usage) = (self.second[(atom, atom)], &mut dictionary.usage[atom]);
-                        let (stiffness, used) = (own + (memory * *usage) as f32, own + paired_sum(pull, change, |a, b| a * b).max(0.0));
+                        let (stiffness, used) = (
+                            own + (memory * *usage) as f32,
+                            own + paired_sum(pull, change, |a, b| a * b).max(0.0),
+                        );
                         *usage = (memory * *usage + f64::from(used)) / (memory + self.weight);
-                        for ((pull, earlier), old) in pull.iter_mut().zip(earlier.to_slice().expect("made row by row")).zip(&*change) {
+                        for ((pull, earlier), old) in
+                            pull.iter_mut().zip(earlier.to_slice().expect("made row by row")).zip(&*change)
+                        {
                             *pull += stiffness * old - earlier;
                         }
                         for (other, moved) in (first..atom).zip(before[first * width..].chunks_exact(width)) {
