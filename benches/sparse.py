@@ -113,7 +113,11 @@ def coding(side, count, rows, dtype, alpha=None, nonzeros=None):
     """Both return sparse arrays."""
     X, atoms = patches(30_000, side)[-rows:].astype(dtype), dictionary(side, count).astype(dtype)
     model = barlow.SparseCoding.from_parameters(atoms, alpha, n_nonzero_coefs=nonzeros)
-    peer = partial(spams.lasso, lambda1=alpha) if alpha else partial(spams.omp, L=nonzeros, eps=0.0, lambda1=0.0)
+    peer = (
+        partial(spams.lasso, lambda1=alpha)
+        if alpha
+        else partial(spams.omp, L=nonzeros, eps=0.0, lambda1=0.0)
+    )
     jobs = {
         "Barlow": partial(model.transform_sparse, X),
         "SPAMS": lambda: peer(X.T, D=np.asfortranarray(atoms.T), numThreads=THREADS).T,
@@ -156,8 +160,11 @@ if __name__ == "__main__":
             if not all(word in f"{title}, {dtype}" for word in sys.argv[1:]):
                 continue
             jobs, cost = case()
-            is_slow = title.startswith(("ICA", "dictionary")) or "1024" in title
-            times, results = best_of(jobs, int(os.environ.get("ROUNDS", 2 if is_slow else 5)))
+            # Picard takes so much longer that one run will do.
+            once = {name: jobs.pop(name) for name in list(jobs) if name.startswith("Picard")}
+            times, results = best_of(jobs, int(os.environ.get("ROUNDS", 3)))
+            for found, more in zip((times, results), best_of(once, 1), strict=True):
+                found |= more
             ours = times.pop("Barlow")
             print(f"{title}, {dtype}: Barlow {1000 * ours:.1f} ms", end="")
             print(f", cost {np.round(cost(results['Barlow']), 4)}", end="")

@@ -85,7 +85,9 @@ def test_single_precision_far_from_zero(kind, X):
 
 def test_mixed_units(kind, X):
     """Models that are defined by distance are asked to standardise. The others need no asking."""
-    options = {"standardize": kind not in ("rectified-net", "factor-analysis", "gaussian-mixture")}
+    options = {
+        "standardize": kind not in ("rectified-net", "factor-analysis", "gaussian-mixture", "ica")
+    }
     mixed, model = X * [1000, 1, 1e-3, 1, 1, 1, 1, 1], small(kind, **options).fit(X)
     actual = explained(small(kind, **options).fit(mixed), mixed)
     assert_same_story(model, actual, explained(model, X))
@@ -159,8 +161,8 @@ def test_weights_are_copies(kind, X):
     spoilt = np.where(weights[:, None] == 0, 50.0, X)
     model = small(kind).fit(spoilt, sample_weight=weights)
     expected = explained(small(kind).fit(np.repeat(X, weights, axis=0)), X)
-    # A map that starts elsewhere folds differently.
-    tolerance = 0.2 if "shape" in model.get_params() else 1e-3
+    # A map that starts elsewhere folds differently, and atoms end a little apart.
+    tolerance = 0.2 if "shape" in model.get_params() else 0.03 if kind == "sparse-coding" else 1e-3
     assert_same_story(model, explained(model, X), expected, exact=tolerance)
 
 

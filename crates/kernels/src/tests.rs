@@ -286,3 +286,14 @@ fn leading_eigenvectors_are_those_of_the_whole_spectrum() {
         assert!((vectors.t().dot(&vectors) - Array2::<f64>::eye(5)).abs().sum() < 1e-10);
     }
 }
+
+#[test]
+fn single_precision_decay_and_logarithm_are_good_to_rounding() {
+    use crate::Real;
+    for x in (0..5000).map(|step| step as f32 / 100.0) {
+        // The argument's own rounding grows with it.
+        assert!((x.decay().wide() / x.wide().decay() - 1.0).abs() < 4e-7 * (1.0 + x.wide()), "{x}");
+        let y = (x - 25.0).exp();
+        assert!((y.logarithm().wide() - y.wide().ln()).abs() < 2e-7 * (1.0 + y.wide().ln().abs()), "{y}");
+    }
+}

@@ -54,6 +54,11 @@ impl<'a> Job<'a> {
         self.preparation.layout().modelled
     }
 
+    /// A row's weight over the mean, which is safe in single precision.
+    pub fn relative(&self, weight: f64) -> f64 {
+        weight / self.weight * self.indices.len() as f64
+    }
+
     pub fn check_count(&self, option: &str, count: usize) -> Result<()> {
         if count > self.indices.len() {
             return Err(Error::option(

@@ -32,6 +32,8 @@ pub(crate) struct VariationalEm {
     pub noise_sd: f64,
     pub prior: Prior,
     pub learns_noise: bool,
+    /// No pattern is left shorter than this share of the root mean square. One that shrinks away cannot come back.
+    pub shortest: f64,
 }
 
 /// Weighted sums over rows, of the sources followed by the noise.
@@ -127,6 +129,10 @@ impl VariationalEm {
             change *= (LONGEST_STEP * (length / change.dot(&change)).sqrt()).min(1.0);
         }
         let mut next = Self { patterns: change + &self.patterns, ..self.clone() };
+        let least = self.shortest * (next.patterns.pow2().sum() / count as f64).sqrt();
+        next.patterns
+            .outer_iter_mut()
+            .for_each(|mut pattern| pattern *= (least / pattern.dot(&pattern).sqrt()).max(1.0));
         if self.learns_noise {
             let ratio = means.diag().slice(s![count..]).sum() / weight / explained.diag().sum();
             next.noise_sd = (self.noise_sd * ratio.clamp(0.25, 4.0).powf(0.5 * share)).max(LEAST_NOISE_SD);

@@ -5,9 +5,11 @@ mod lines;
 mod pursuit;
 mod root;
 
+use std::sync::OnceLock;
+
 pub use lasso::Lasso;
 use lines::Lines;
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView2, s};
 
 use crate::{Real, paired_sum, panels::Filters};
 
@@ -70,14 +72,19 @@ impl<T: Real> SparseCodes<T> {
     }
 }
 
+/// Codes, and the rows that have none because rounding defeated them.
+type Attempt<T> = (SparseCodes<T>, Vec<usize>);
+
 /// Atoms of any length, with their scalar products.
 pub struct Gram<T> {
+    atoms: Array2<T>,
     filters: Filters<T>,
     products: Lines<T>,
     /// Each atom's squared length.
     squares: Lines<T>,
     /// No more atoms than this can be independent.
     rank: usize,
+    double: OnceLock<Box<Gram<f64>>>,
 }
 
 impl<T: Real> Gram<T> {
@@ -92,7 +99,36 @@ impl<T: Real> Gram<T> {
             stride,
         );
         (0..count).for_each(|atom| squares.row_mut(0)[atom] = products.row(atom)[atom]);
-        Self { filters, products, squares, rank: count.min(width) }
+        Self {
+            atoms: atoms.to_owned(),
+            filters,
+            products,
+            squares,
+            rank: count.min(width),
+            double: OnceLock::new(),
+        }
+    }
+
+    /// The codes of an attempt, with each row that it failed on tried again in double precision.
+    fn mended(
+        &self,
+        rows: ArrayView2<T>,
+        (codes, failures): Attempt<T>,
+        retry: impl Fn(&Gram<f64>, ArrayView2<f64>) -> Option<Attempt<f64>>,
+    ) -> SparseCodes<T> {
+        if failures.is_empty() {
+            return codes;
+        }
+        let double = self.double.get_or_init(|| Box::new(Gram::new(self.atoms.mapv(T::wide).view())));
+        let mut dense = codes.to_dense(self.atoms.nrows());
+        for row in failures {
+            let again = retry(double, rows.slice(s![row..=row, ..]).mapv(T::wide).view());
+            again
+                .iter()
+                .flat_map(|attempt| attempt.0.row(0))
+                .for_each(|(atom, value)| dense[(row, atom as usize)] = T::of(value));
+        }
+        SparseCodes::from_dense(dense.view())
     }
 
     /// Hands `visit` each row's squared length, and its scalar products with every atom, in whole lines.

@@ -10,7 +10,7 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use ndarray::ArrayView2;
 
 use super::{
-    Gram, SparseCodes,
+    Attempt, Gram, SparseCodes,
     lines::{Leaders, Lines, combine, load, store},
 };
 use crate::Real;
@@ -18,6 +18,14 @@ use crate::Real;
 impl<T: Real> Gram<T> {
     /// For each row, the least-squares code on `count` atoms, or on fewer if they leave nothing over.
     pub fn pursue(&self, rows: ArrayView2<T>, count: usize) -> SparseCodes<T> {
+        self.mended(rows, self.attempt_pursuit(rows, count), |gram, row| {
+            let mut attempts = (1..=count.min(self.rank)).rev().map(|count| gram.attempt_pursuit(row, count));
+            attempts.find(|attempt| attempt.1.is_empty())
+        })
+    }
+
+    fn attempt_pursuit(&self, rows: ArrayView2<T>, count: usize) -> Attempt<T> {
+        let mut failures = Vec::new();
         let (count, zero) = (count.min(self.rank), T::of(0.0));
         let (stride, squares) = (self.products.stride(), self.squares.row(0));
         // An odd number of lines keeps the rows from competing for the same part of the cache.
@@ -70,8 +78,14 @@ impl<T: Real> Gram<T> {
                     *coordinate -= value * directions.row(earlier)[atom];
                 }
             }
-            codes.push(atoms.iter().map(|&atom| atom as u32).zip(values.iter().copied()).take(size));
+            // Atoms that cancel each other so heavily leave their scalar products too few digits.
+            let terms = atoms[..size].iter().zip(&values).fold(zero, |sum, (&atom, &value)| sum + value * value * squares[atom]);
+            let is_sound = terms * T::of(T::ROUNDING) <= T::of(1e-5) * energy;
+            codes.push(atoms.iter().map(|&atom| atom as u32).zip(values.iter().copied()).take(if is_sound { size } else { 0 }));
+            if !is_sound {
+                failures.push(codes.starts.len() - 2);
+            }
         }));
-        codes
+        (codes, failures)
     }
 }

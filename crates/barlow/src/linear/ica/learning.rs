@@ -2,7 +2,7 @@
 
 use barlow_kernels::{
     Key, Real,
-    linalg::{gram, inverse, orthonormalise, product},
+    linalg::{gram, inverse, product},
 };
 use ndarray::{Array1, Array2, ArrayView2, Axis, concatenate, s};
 
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Error, Result,
     learn::{Climb, Job, Stop, Table},
-    model::{Learned, normals},
+    model::Learned,
     prepare::Batch,
     sparse::{Generative, Prior, Recogniser, VariationalEm},
     sparse_coding,
@@ -139,23 +139,12 @@ impl Options {
                 job.run.key("gaps"),
             )
         };
-        let (first, prior) = (table(None), self.density(true));
-        let attempt = |key: Key| {
-            let mut matrix = normals((count, count), &mut key.rng());
-            orthonormalise(&mut matrix);
-            let mut unmixing = Unmixing {
-                matrix: matrix * prior.variance().sqrt(),
-                priors: vec![prior; count],
-                squares: Array1::ones(count),
-            };
-            let solver = Solver { table: &first, options: self };
-            solver.approach(&mut unmixing)?;
-            solver.finish(unmixing)
-        };
+        let first = table(None);
+        let attempt = |key| Solver::new(&first, self).solve(count, key);
         let (mut climb, stability) = self.best_of(job, attempt, |unmixing| unmixing.matrix.view())?;
         drop(first);
         for _ in 0..if has_gaps { REFILLS } else { 0 } {
-            climb = Solver { table: &table(Some(&whitening.complete(&climb.parameters))), options: self }
+            climb = Solver::new(&table(Some(&whitening.complete(&climb.parameters))), self)
                 .finish(climb.parameters)?;
         }
         climb.history.iter_mut().for_each(|objective| *objective += whitening.offset(count, job));
@@ -187,6 +176,17 @@ impl Options {
         Ok(schedule)
     }
 
+    fn noiseless(&self, patterns: Array2<f64>) -> VariationalEm {
+        VariationalEm {
+            mean: Array1::zeros(patterns.ncols()),
+            patterns,
+            noise_sd: NOISE_SD,
+            prior: self.density(false),
+            learns_noise: false,
+            shortest: 0.3,
+        }
+    }
+
     /// Variational EM, from the atoms of a sparse code.
     fn overcomplete<T: Real>(
         &self,
@@ -199,13 +199,9 @@ impl Options {
         let attempt = |key: Key| {
             let atoms = schedule.atoms(count, key)?;
             let patterns = atoms * (whitening.rank as f64 / count as f64 / prior.variance()).sqrt();
-            schedule.by_posterior(VariationalEm {
-                mean: Array1::zeros(whitening.rank),
-                patterns,
-                noise_sd: NOISE_SD,
-                prior,
-                learns_noise: false,
-            })
+            // Free to differ in length from the start, some patterns shrink away before they find a direction.
+            let even = schedule.by_posterior(VariationalEm { shortest: 1.0, ..self.noiseless(patterns) })?;
+            schedule.by_posterior(self.noiseless(even.parameters.patterns))
         };
         let (mut climb, stability) = self.best_of(job, attempt, |model| model.patterns.view())?;
         for _ in 0..if has_gaps { REFILLS } else { 0 } {
@@ -222,7 +218,7 @@ impl Options {
         job: &Job,
         has_gaps: bool,
     ) -> Result<(Learned<Sources>, Whitening)> {
-        let (whitening, width) = (Whitening::of::<T>(job, has_gaps)?, job.width());
+        let (whitening, width) = (Whitening::of::<T>(job, has_gaps, &self.preprocessing)?, job.width());
         let (wanted, rank) = (self.n_components.unwrap_or(width), whitening.rank);
         let climb = if wanted > width {
             self.overcomplete::<T>(job, &whitening, wanted, has_gaps)?
@@ -268,20 +264,14 @@ impl Options {
             let matrix = product(old.filters.view(), whitening.axes.slice(s![..count, ..]).t());
             let mut unmixing =
                 Unmixing { matrix, priors: old.model.priors.clone(), squares: Array1::ones(count) };
-            let objective = Solver { table: &table, options: self }.continue_with(&mut unmixing, seen)?;
+            let objective = Solver::new(&table, self).continue_with(&mut unmixing, seen)?;
             (whitening.complete(&unmixing), objective, count)
         } else {
             let (patterns, rank) = (
                 product(old.model.patterns(), whitening.filters.slice(s![.., ..whitening.rank])),
                 whitening.rank,
             );
-            let mut model = VariationalEm {
-                mean: Array1::zeros(rank),
-                patterns,
-                noise_sd: NOISE_SD,
-                prior: self.density(false),
-                learns_noise: false,
-            };
+            let mut model = self.noiseless(patterns);
             let bound = self
                 .as_sparse_code::<f64>(job, &whitening, count, Some(old))?
                 .continue_by_posterior(&mut model, seen)?;

@@ -114,6 +114,13 @@ impl Family for Options {
         }
         let has_gaps = job.table::<f32>(4096, false).sum(|batch, _| Ok(batch.gaps.len() as f64))? > 0.0;
         let (mut learned, whitening) = self.learn_sources::<f64>(job, has_gaps)?;
+        let wanted = self.n_components.unwrap_or(usize::MAX).min(job.width());
+        if whitening.rank < wanted && job.indices.len() <= wanted {
+            return Err(Error::Data(format!(
+                "the first batch has {} rows, and needs more than {wanted} to fix the number of sources",
+                job.indices.len()
+            )));
+        }
         (learned.climb.parameters.running, learned.climb.stop) =
             (Some(whitening.covariance), Stop::Completed);
         Ok(learned)

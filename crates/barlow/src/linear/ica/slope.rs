@@ -17,7 +17,7 @@ use ndarray::{Array1, Array2};
 
 use crate::{
     Result,
-    learn::{Merge, Table},
+    learn::{Job, Merge, Table},
     prepare::Batch,
     sparse::Prior,
 };
@@ -55,9 +55,15 @@ impl Merge for Sums {
 }
 
 impl Sums {
-    fn of(batch: &Batch<f32>, unmixing: &Array2<f32>, priors: &[Prior], wants_curvature: bool) -> Self {
+    fn of(
+        job: &Job,
+        batch: &Batch<f32>,
+        unmixing: &Array2<f32>,
+        priors: &[Prior],
+        wants_curvature: bool,
+    ) -> Self {
         let (count, rows) = (priors.len(), batch.len());
-        let weights: Vec<f32> = (0..rows).map(|row| batch.weight(row) as f32).collect();
+        let weights: Vec<f32> = (0..rows).map(|row| job.relative(batch.weight(row)) as f32).collect();
         let sources = product(unmixing.view(), batch.values.t());
         let (mut slopes, mut costs) = (Array2::zeros((count, rows)), vec![0.0; rows]);
         let mut curvatures = Array2::zeros((if wants_curvature { count } else { 1 }, rows));
@@ -86,7 +92,7 @@ impl Sums {
             },
         );
         let (weight, products) = (
-            (0..rows).map(|row| batch.weight(row)).sum(),
+            weights.iter().copied().map(f64::from).sum(),
             product(slopes.view(), sources.t()).mapv(f64::from),
         );
         let curvature = wants_curvature
@@ -116,8 +122,9 @@ impl Slope {
     ) -> Result<Self> {
         let (single, curved) =
             (unmixing.mapv(|x| x as f32), batches.start + CURVATURE_ROWS.div_ceil(table.batch_rows()));
-        let sums =
-            table.sum_over(batches, |batch, number| Ok(Sums::of(batch, &single, priors, number < curved)))?;
+        let sums = table.sum_over(batches, |batch, number| {
+            Ok(Sums::of(table.job, batch, &single, priors, number < curved))
+        })?;
         let (products, squares, bends) =
             (sums.products / sums.weight, sums.squares / sums.weight, sums.bends / sums.weight);
         let (curvature, covered) = sums.curvature.expect("the first batch gives it");

@@ -5,13 +5,18 @@
 
 use std::{collections::VecDeque, ops::Range};
 
-use barlow_kernels::linalg::product;
-use ndarray::{Array1, Array2};
+use barlow_kernels::{
+    Key,
+    linalg::{orthonormalise, product},
+    paired_sum,
+};
+use ndarray::{Array1, Array2, Axis};
 
 use super::{Options, slope::Slope};
 use crate::{
     Result,
     learn::{Climb, Stop, Table},
+    model::normals,
     sparse::Prior,
 };
 
@@ -42,12 +47,15 @@ fn step_rows(sources: usize) -> usize {
     (32 * sources).max(1024)
 }
 
+/// A random orthogonal matrix.
+fn turn(size: usize, key: Key) -> Array2<f64> {
+    let mut matrix = normals((size, size), &mut key.rng());
+    orthonormalise(&mut matrix);
+    matrix
+}
+
 fn dot(a: &Array2<f64>, b: &Array2<f64>) -> f64 {
-    barlow_kernels::paired_sum(
-        a.as_slice().expect("made row by row"),
-        b.as_slice().expect("made row by row"),
-        |a, b| a * b,
-    )
+    paired_sum(a.as_slice().expect("made row by row"), b.as_slice().expect("made row by row"), |a, b| a * b)
 }
 
 /// `step`, shortened if it would change any source by more than `most` of itself.
@@ -74,11 +82,63 @@ impl Unmixing {
 }
 
 pub(super) struct Solver<'a> {
-    pub table: &'a Table<'a, f32>,
-    pub options: &'a Options,
+    table: &'a Table<'a, f32>,
+    options: &'a Options,
+    /// Whether sources may change their tails.
+    swaps: bool,
 }
 
-impl Solver<'_> {
+impl<'a> Solver<'a> {
+    pub fn new(table: &'a Table<'a, f32>, options: &'a Options) -> Self {
+        Self { table, options, swaps: options.prior.is_none() }
+    }
+
+    /// From a random start.
+    pub fn solve(&self, count: usize, key: Key) -> Result<Climb<Unmixing>> {
+        let prior = self.options.density(true);
+        let mut unmixing = Unmixing {
+            matrix: turn(count, key) * prior.variance().sqrt(),
+            priors: vec![prior; count],
+            squares: Array1::ones(count),
+        };
+        self.approach(&mut unmixing)?;
+        let found = self.finish(unmixing)?;
+        // A mixture of sources with few values can be stable under heavy tails, though its own are plainly light.
+        let suspects = if self.swaps { self.suspects(&found.parameters)? } else { Vec::new() };
+        if suspects.len() < 2 {
+            return Ok(found);
+        }
+        let mut other = found.parameters.clone();
+        let turned = product(
+            turn(suspects.len(), key.named("again")).view(),
+            other.matrix.select(Axis(0), &suspects).view(),
+        );
+        for (&source, row) in suspects.iter().zip(turned.outer_iter()) {
+            other.matrix.row_mut(source).assign(&row);
+            other.priors[source] = Prior::Light;
+        }
+        let other = self.finish(Self { swaps: false, ..*self }.finish(other)?.parameters)?;
+        Ok(if other.objective() > found.objective() { other } else { found })
+    }
+
+    /// If a source with a heavy-tailed prior has a kurtosis clearly below a Gaussian's, all that are not clearly above.
+    fn suspects(&self, unmixing: &Unmixing) -> Result<Vec<usize>> {
+        let (batches, matrix) = (self.table.batch_count().min(32), unmixing.matrix.mapv(|x| x as f32));
+        let (moments, weight) = self.table.sum_over(0..batches, |batch, _| {
+            let squares = product(matrix.view(), batch.values.t()).mapv(|y| f64::from(y * y));
+            let weights = Array1::from_shape_fn(batch.len(), |row| batch.weight(row));
+            Ok((ndarray::stack![Axis(0), squares.dot(&weights), squares.pow2().dot(&weights)], weights.sum()))
+        })?;
+        let margin = 2.0 * (24.0 / (batches * self.table.batch_rows()) as f64).sqrt();
+        let excess = |source: usize| moments[(1, source)] * weight / moments[(0, source)].powi(2) - 3.0;
+        let is_needed = unmixing
+            .priors
+            .iter()
+            .enumerate()
+            .any(|(source, &prior)| prior != Prior::Light && excess(source) < -margin);
+        Ok((0..matrix.nrows()).filter(|&source| is_needed && excess(source) < margin).collect())
+    }
+
     /// This `share` of Newton's step on some batches, added to the `momentum` of earlier ones. Returns their cost.
     fn nudge(
         &self,
@@ -97,14 +157,14 @@ impl Solver<'_> {
         }
         unmixing.matrix = unmixing.moved(&step);
         *momentum = step;
-        if self.options.prior.is_none() {
+        if self.swaps {
             unmixing.swap_tails(&slope, rows);
         }
         Ok(slope.cost)
     }
 
     /// Does nothing for a table that is hardly larger than a sample.
-    pub fn approach(&self, unmixing: &mut Unmixing) -> Result<()> {
+    fn approach(&self, unmixing: &mut Unmixing) -> Result<()> {
         let (count, total) = (unmixing.priors.len(), self.table.batch_count());
         let (mut parts, mut first) = (step_rows(count).div_ceil(self.table.batch_rows()), 0);
         let (mut momentum, mut steps) = (Array2::zeros((count, count)), FIRST_STEPS);
@@ -135,7 +195,7 @@ impl Solver<'_> {
             cost += self.nudge(unmixing, batches, share, &mut Array2::zeros((count, count)))?;
         }
         // The rows so far have the identity as their covariance.
-        unmixing.squares = unmixing.matrix.pow2().sum_axis(ndarray::Axis(1));
+        unmixing.squares = unmixing.matrix.pow2().sum_axis(Axis(1));
         Ok(-cost / steps as f64)
     }
 
@@ -151,7 +211,7 @@ impl Solver<'_> {
             (slope_at(&unmixing.matrix, &unmixing.priors)?, VecDeque::new(), Vec::new());
         let mut swaps = 0;
         let stop = loop {
-            if self.options.prior.is_none() && swaps < 20 && unmixing.swap_tails(&slope, job.observations) {
+            if self.swaps && swaps < 20 && unmixing.swap_tails(&slope, job.observations) {
                 (slope, swaps) = (slope_at(&unmixing.matrix, &unmixing.priors)?, swaps + 1);
                 memory.clear();
             }

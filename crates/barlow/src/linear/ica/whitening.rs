@@ -8,6 +8,7 @@ use crate::{
     gaussian::check_dense_size,
     learn::Job,
     linear::{learning::Solve, pca, scatter::Scatter, sign_of_largest},
+    prepare::{self, Preprocessing},
 };
 
 /// A direction with less than this share of the mean variance is taken to be empty.
@@ -29,8 +30,11 @@ pub(super) struct Whitening {
 }
 
 impl Whitening {
-    pub fn of<T: Real>(job: &Job, has_gaps: bool) -> Result<Self> {
+    pub fn of<T: Real>(job: &Job, has_gaps: bool, done: &Preprocessing) -> Result<Self> {
         check_dense_size(1, job.width(), "ICA")?;
+        if has_gaps && done.whitens().is_some_and(|way| way != prepare::Whitening::OlshausenField) {
+            return Self::new(Array1::zeros(job.width()), Array2::eye(job.width()), job.observations);
+        }
         if has_gaps {
             let scatter = pca::Options::default().with_gaps(job)?.1;
             return Self::new(scatter.mean.clone(), scatter.into_matrix(), job.observations);
@@ -39,7 +43,7 @@ impl Whitening {
         let found = Self::new(scatter.mean.clone(), scatter.into_matrix(), job.observations)?;
         let is_faint = found.rank < job.width()
             || found.sd[found.rank - 1].powi(2) < FAINT * found.sd.pow2().sum() / job.width() as f64;
-        if is_faint && T::ROUNDING > f64::EPSILON { Self::of::<f64>(job, false) } else { Ok(found) }
+        if is_faint && T::ROUNDING > f64::EPSILON { Self::of::<f64>(job, false, done) } else { Ok(found) }
     }
 
     pub fn new(mean: Array1<f64>, covariance: Array2<f64>, rows: f64) -> Result<Self> {

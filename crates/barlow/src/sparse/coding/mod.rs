@@ -79,6 +79,7 @@ impl Dictionary {
             noise_sd: self.noise.sqrt(),
             prior: self.options.density(),
             learns_noise: true,
+            shortest: 0.0,
         }
     }
 

@@ -45,7 +45,7 @@ pub(super) struct Descent<T> {
     stiffness: f64,
     penalty: Penalty,
     positive: bool,
-    /// On the length of the gradient, as a share of the row's.
+    /// On the length of the gradient, as a share of the row's or of the penalty's steepest.
     tolerance: f64,
 }
 
@@ -94,13 +94,19 @@ impl<T: Real> Descent<T> {
         moved * (self.stiffness + CURVATURE).powi(2)
     }
 
+    /// The squared gradient to stop at, for a row of this squared length.
+    fn limit(&self, energy: f64) -> f64 {
+        let Penalty { width, weight, .. } = self.penalty;
+        let of_penalty = 100.0 * self.atoms.nrows() as f64 * (weight / width).powi(2);
+        (energy.min(of_penalty) * self.tolerance.powi(2)).max(energy * (4.0 * T::ROUNDING).powi(2))
+    }
+
     pub fn solve(&self, rows: ArrayView2<T>) -> Array2<T> {
         let count = self.atoms.nrows();
         let [mut codes, mut ahead] = [(); 2].map(|()| Array2::<T>::zeros((rows.nrows(), count)));
         let (mut open, mut targets, mut ages) =
             ((0..rows.nrows()).collect::<Vec<_>>(), rows.to_owned(), vec![0.0; rows.nrows()]);
-        let limits: Vec<f64> =
-            rows.outer_iter().map(|row| row.dot(&row).wide() * self.tolerance.powi(2)).collect();
+        let limits: Vec<f64> = rows.outer_iter().map(|row| self.limit(row.dot(&row).wide())).collect();
         let mut scratch = [(); 4].map(|()| vec![T::of(0.0); count]);
         for _ in 0..MOST_STEPS {
             let pulls =

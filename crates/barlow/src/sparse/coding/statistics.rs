@@ -63,8 +63,9 @@ impl Statistics {
                         gap.iter().filter(|x| !x.is_nan()).count() as f64 / gap.len() as f64
                     })
                 };
-                let rows: Vec<_> =
-                    (0..batch.len()).map(|row| (batch.weight(row), observed(row) * width as f64)).collect();
+                let rows: Vec<_> = (0..batch.len())
+                    .map(|row| (table.job.relative(batch.weight(row)), observed(row) * width as f64))
+                    .collect();
                 Ok(Listed(vec![(coder.code(batch, true), rows)]))
             })?;
             parts.iter().for_each(|(coded, rows)| {
