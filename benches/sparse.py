@@ -7,8 +7,7 @@ Each line gives both times, the ratio and the cost that each reached; a lower co
 
 import os
 
-THREADS = int(os.environ.get("THREADS", 1))
-os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(THREADS)
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = os.environ.get("THREADS", "1")
 
 import sys
 import warnings
@@ -23,7 +22,7 @@ from sklearn.decomposition import FastICA
 
 import barlow
 
-SEED = int(os.environ.get("SEED", 77))
+SEED, THREADS = int(os.environ.get("SEED", 77)), int(os.environ["OMP_NUM_THREADS"])
 
 
 @cache
@@ -141,7 +140,7 @@ def learning(side, count, alpha, dtype):
 def cases(dtype):
     yield "ICA, 50000 x 63 patches", lambda: ica(patches(50_000, 8)[:, :63].astype(dtype))
     yield "ICA, 300000 x 64 EEG", lambda: ica(eeg(300_000, 64).astype(dtype))
-    yield "ICA, 2000 x 12 EEG", lambda: ica(eeg(2000, 12).astype(dtype))
+    yield "ICA, 5000 x 16 EEG", lambda: ica(eeg(5000, 16).astype(dtype))
     for side, count, rows in [(8, 128, 20_000), (8, 256, 20_000), (16, 1024, 2000)]:
         size = f"{side * side} x {count}"
         for alpha in (3, 1, 0.3, 0.05):

@@ -98,8 +98,8 @@ class SparseCodingBase(Sources):
     ) -> Self:
         """A sparse code with these atoms, a row each and of any length.
 
-        `alpha` is 1 unless it or `n_nonzero_coefs` is given. The scales are `noise_variance / alpha`,
-        which makes the lasso the mode of the posterior.
+        `alpha` is 1 unless it or `n_nonzero_coefs` is given. The scales are
+        `noise_variance / alpha`, which makes the lasso the mode of the posterior.
         """
         return cls._given(
             {"alpha": alpha, **options},
