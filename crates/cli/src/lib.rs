@@ -8,6 +8,7 @@ mod files;
 mod flags;
 mod learn;
 mod present;
+mod reproduce;
 mod rewrite;
 mod score;
 mod separate;
@@ -55,7 +56,7 @@ enum Command {
     /// Say what a data or model file holds, and how it was read
     Show(present::Show),
     /// Redraw the papers' figures, with their numbers beside ours
-    Reproduce(present::Reproduce),
+    Reproduce(reproduce::Reproduce),
 }
 
 /// Runs a command line and returns its exit status: 0, 2 for a wrong call, or 1 for any other failure.

@@ -1,13 +1,12 @@
-//! `report`, `show` and `reproduce`.
+//! `report` and `show`.
 
-use std::{io::Write, path::PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use barlow::model::options::spell;
-use barlow_formats::{Input, model_file, photographs, variables, write_atomically};
-use barlow_papers::{EXPERIMENTS, Effort};
+use barlow_formats::{Input, model_file, variables};
 use barlow_report::{model_report, summary_facts};
-use clap::{Args, builder::PossibleValuesParser, value_parser};
+use clap::Args;
 use serde_json::{Map, json};
 
 use crate::{
@@ -119,72 +118,5 @@ impl Show {
             })
             .collect();
         console.result(&aligned(&lines), &facts.into())
-    }
-}
-
-#[derive(Args)]
-pub(crate) struct Reproduce {
-    /// The experiments to run
-    #[arg(default_value = "all", value_name = "NAME", value_parser = PossibleValuesParser::new(EXPERIMENTS.iter().map(|experiment| experiment.name).chain(["all"])))]
-    names: Vec<String>,
-    /// The folder for the figures
-    #[arg(short, long, value_name = "FOLDER", default_value = "reproductions")]
-    output: PathBuf,
-    /// Independent fits of each kind
-    #[arg(long, default_value_t = 20, value_parser = value_parser!(u32).range(1..=1000))]
-    seeds: u32,
-    /// New images on which each fit is judged
-    #[arg(long, default_value_t = 10_000, value_parser = value_parser!(u32).range(100..=1_000_000))]
-    images: u32,
-    /// Photographs of natural scenes, such as van Hateren's, or a folder that holds them in images/vanhateren
-    /// [default: the built-in photographs]
-    #[arg(long, value_name = "FOLDER")]
-    data: Option<PathBuf>,
-}
-
-impl Reproduce {
-    pub fn run(self, console: &Console) -> Result<()> {
-        std::fs::create_dir_all(&self.output)
-            .map_err(|error| anyhow!("{}: {error}", self.output.display()))?;
-        let folder = self.data.map(|folder| {
-            Some(folder.join("images/vanhateren")).filter(|inner| inner.is_dir()).unwrap_or(folder)
-        });
-        let (input, name) = match folder {
-            Some(folder) => {
-                (read(std::slice::from_ref(&folder), &Default::default(), console)?, listed(&[folder]))
-            }
-            None => (photographs(), "the built-in photographs".into()),
-        };
-        let effort = Effort {
-            seeds: self.seeds as usize,
-            images: self.images as usize,
-            scenes: &input.data()?,
-            scenes_name: &name,
-        };
-        let (mut texts, mut summary) = (Vec::new(), Map::new());
-        for experiment in EXPERIMENTS
-            .iter()
-            .filter(|experiment| self.names.iter().any(|name| name == "all" || name == experiment.name))
-        {
-            let page = self.output.join(experiment.name).with_extension("html");
-            check_output(&page, &["html"], [])?;
-            let findings = (experiment.run)(effort, &console.run())?;
-            write_page(&findings.page, &page)?;
-            for (name, bytes) in &findings.files {
-                write_atomically(&self.output.join(name), |out| out.write_all(bytes))?;
-            }
-            texts.push(format!(
-                "{}\n\n{}\n\n{}\nFigures: {}",
-                findings.page.title,
-                aligned(&findings.table),
-                findings.method,
-                page.display()
-            ));
-            summary.insert(
-                experiment.name.into(),
-                json!({"table": findings.table, "method": findings.method, "page": page.to_string_lossy()}),
-            );
-        }
-        console.result(&texts.join("\n\n"), &summary.into())
     }
 }

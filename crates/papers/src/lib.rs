@@ -22,6 +22,10 @@ pub struct Effort<'a> {
     pub scenes: &'a Data<'a>,
     /// What to call them.
     pub scenes_name: &'a str,
+    /// Recordings of speech, each by another speaker.
+    pub speech: Option<&'a Data<'a>>,
+    /// A film of a natural scene, frames first.
+    pub video: Option<&'a Data<'a>>,
 }
 
 /// An experiment that can be reproduced.
