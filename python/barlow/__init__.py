@@ -16,8 +16,10 @@ __all__ = [
     "Likelihood",
     "Posterior",
     "RectifiedGaussianNet",
+    "ScaleMixture",
     "SelfOrganizingMap",
     "SparseCoding",
+    "VarianceHierarchy",
     "__version__",
     "analysis",
     "assemble",
@@ -41,8 +43,10 @@ if TYPE_CHECKING:
         GenerativeTopographicMap,
         KMeans,
         RectifiedGaussianNet,
+        ScaleMixture,
         SelfOrganizingMap,
         SparseCoding,
+        VarianceHierarchy,
     )
     from barlow._files import read, show, write
     from barlow._loading import load

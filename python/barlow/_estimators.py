@@ -10,6 +10,7 @@ from barlow._inputs import RandomState
 from barlow._linear import FactorAnalysisBase, PCABase
 from barlow._mixture import GaussianMixtureBase, KMeansBase, MapBase
 from barlow._rectified import RectifiedGaussianNetBase
+from barlow._scales import ScaleMixtureBase, VarianceHierarchyBase
 from barlow._sparse import ICABase, SparseCodingBase
 
 
@@ -1377,6 +1378,294 @@ class SparseCoding(SparseCodingBase):
         self.verbose = verbose
 
 
+class ScaleMixture(ScaleMixtureBase):
+    """Gaussian scale mixtures: Gaussians whose size varies from row to row.
+
+    Parameters
+    ----------
+    n_components : default=1
+        The number of components, each with its own mean, matrix and scale prior.
+    scale_prior : default='student'
+        The distribution of the scale, whose shape is learned.
+    degrees_of_freedom : default='auto'
+        Of Student's t. Auto learns them, from 0.5 to 1000.
+    n_scales : default=8
+        The values of a discrete scale.
+    max_iter : default=1000
+        The most passes over the data.
+    tol : default='auto'
+        As for a Gaussian mixture: plain EM stops when a pass gains less than this many nats a
+        row.
+    n_init : default='auto'
+        Starts, of which the best after a few passes is kept. Auto means 1, or up to 6 for small
+        data.
+    patch : default=None
+        Learn from square patches of this many pixels a side, cut from images as they are
+        needed.
+    window : default=None
+        Learn from runs of this many time steps: frames of a video, samples of a sound or rows
+        of a table.
+    stride : default='auto'
+        The step from one patch or window to the next, up to its size. Auto learns from every
+        position, and otherwise tiles.
+    colour : default=False
+        Keep the channels of colour images, rather than turn them grey.
+    image_shape : default=None
+        The height and width of the picture that each row holds, if it is one.
+    log : default=False
+        Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
+    standardize : default=False
+        Scale each column to unit variance, even where columns share their units, as pixels do.
+    remove_mean : default=False
+        Subtract each row's own mean, and treat it as independent of the rest of the row.
+    whiten : default=False
+        Decorrelate the columns and give every direction the same variance.
+    whitening : default='auto'
+        How to whiten; giving it turns whitening on. Auto means pca.
+    whiten_dims : default='auto'
+        When whitening, model only this many directions. Auto means all, except that pca keeps
+        4/9 for patches, whose finest detail is mostly noise, and olshausen_field keeps up to
+        0.4 cycles a pixel.
+    random_state : default=None
+        The seed. The same seed gives the same bits on any number of threads.
+    n_jobs : default=None
+        Threads. None means OMP_NUM_THREADS if that is set, and otherwise every core.
+    verbose : default=False
+        Show a progress bar on a terminal.
+
+    See Also
+    --------
+    ScaleMixtureBase : The fitted attributes.
+    """
+
+    _kind = "scale-mixture"
+    _native_options = (
+        "n_components",
+        "scale_prior",
+        "degrees_of_freedom",
+        "n_scales",
+        "max_iter",
+        "tol",
+        "n_init",
+        "patch",
+        "window",
+        "stride",
+        "colour",
+        "image_shape",
+        "log",
+        "standardize",
+        "remove_mean",
+        "whiten",
+        "whitening",
+        "whiten_dims",
+    )
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        scale_prior: Literal["student", "log_normal", "discrete"] = "student",
+        degrees_of_freedom: float | Literal["auto"] = "auto",
+        n_scales: int = 8,
+        max_iter: int = 1000,
+        tol: float | Literal["auto"] = "auto",
+        n_init: int | Literal["auto"] = "auto",
+        patch: int | None = None,
+        window: int | None = None,
+        stride: int | Literal["auto"] = "auto",
+        colour: bool = False,
+        image_shape: int | Sequence[int] | None = None,
+        log: bool = False,
+        standardize: bool = False,
+        remove_mean: bool = False,
+        whiten: bool = False,
+        whitening: Literal["pca", "zca", "olshausen_field"] | Literal["auto"] = "auto",
+        whiten_dims: int | Literal["auto"] = "auto",
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.scale_prior = scale_prior
+        self.degrees_of_freedom = degrees_of_freedom
+        self.n_scales = n_scales
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_init = n_init
+        self.patch = patch
+        self.window = window
+        self.stride = stride
+        self.colour = colour
+        self.image_shape = image_shape
+        self.log = log
+        self.standardize = standardize
+        self.remove_mean = remove_mean
+        self.whiten = whiten
+        self.whitening = whitening
+        self.whiten_dims = whiten_dims
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
+class VarianceHierarchy(VarianceHierarchyBase):
+    """Karklin and Lewicki's hierarchy: features, and multipliers that set their variances.
+
+    Parameters
+    ----------
+    n_components : default='auto'
+        The number of features. Auto means as many as the sheet has places, or else as there are
+        modelled columns.
+    n_multipliers : default='auto'
+        The number of multipliers. Auto means a quarter of the features.
+    prior : default='gaussian'
+        The density of a multiplier.
+    inference : default='variational'
+        What stands for a row's posterior, in learning and in `transform`.
+    fixed_basis : default=False
+        Learn only the multipliers, over given features or those of a sparse code.
+    temporal : default=False
+        Let each multiplier persist from one row to the next in time, by a correlation that is
+        learned.
+    sheet : default=None
+        Lay the features on a sheet of this height and width, whose edges join, and keep the
+        multipliers' fields smooth over it.
+    smoothness : default=1.0
+        How strongly a weight on the sheet is drawn to its neighbours' mean, beside the pull of
+        the data.
+    noise_share : default='auto'
+        The variance of the noise, as a share of a typical modelled column's. Auto learns it, or
+        for the mode takes 0.1.
+    max_iter : default=200
+        The most passes, of 25 steps each.
+    tol : default='auto'
+        Steps are halved whenever two passes gain less than this many nats a row, and the fourth
+        time ends the fit. Auto means a thousandth for each modelled column.
+    patch : default=None
+        Learn from square patches of this many pixels a side, cut from images as they are
+        needed.
+    window : default=None
+        Learn from runs of this many time steps: frames of a video, samples of a sound or rows
+        of a table.
+    stride : default='auto'
+        The step from one patch or window to the next, up to its size. Auto learns from every
+        position, and otherwise tiles.
+    colour : default=False
+        Keep the channels of colour images, rather than turn them grey.
+    image_shape : default=None
+        The height and width of the picture that each row holds, if it is one.
+    log : default=False
+        Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
+    standardize : default=False
+        Scale each column to unit variance, even where columns share their units, as pixels do.
+    remove_mean : default=False
+        Subtract each row's own mean, and treat it as independent of the rest of the row.
+    whiten : default=False
+        Decorrelate the columns and give every direction the same variance.
+    whitening : default='auto'
+        How to whiten; giving it turns whitening on. Auto means pca.
+    whiten_dims : default='auto'
+        When whitening, model only this many directions. Auto means all, except that pca keeps
+        4/9 for patches, whose finest detail is mostly noise, and olshausen_field keeps up to
+        0.4 cycles a pixel.
+    components_init : default=None
+        The first features, a row each, in the data's units.
+    random_state : default=None
+        The seed. The same seed gives the same bits on any number of threads.
+    n_jobs : default=None
+        Threads. None means OMP_NUM_THREADS if that is set, and otherwise every core.
+    verbose : default=False
+        Show a progress bar on a terminal.
+
+    See Also
+    --------
+    VarianceHierarchyBase : The fitted attributes.
+    """
+
+    _kind = "variance-hierarchy"
+    _native_options = (
+        "n_components",
+        "n_multipliers",
+        "prior",
+        "inference",
+        "fixed_basis",
+        "temporal",
+        "sheet",
+        "smoothness",
+        "noise_share",
+        "max_iter",
+        "tol",
+        "patch",
+        "window",
+        "stride",
+        "colour",
+        "image_shape",
+        "log",
+        "standardize",
+        "remove_mean",
+        "whiten",
+        "whitening",
+        "whiten_dims",
+    )
+
+    def __init__(
+        self,
+        n_components: int | Literal["auto"] = "auto",
+        *,
+        n_multipliers: int | Literal["auto"] = "auto",
+        prior: Literal["gaussian", "laplace"] = "gaussian",
+        inference: Literal["variational", "mode"] = "variational",
+        fixed_basis: bool = False,
+        temporal: bool = False,
+        sheet: int | Sequence[int] | None = None,
+        smoothness: float = 1.0,
+        noise_share: float | Literal["auto"] = "auto",
+        max_iter: int = 200,
+        tol: float | Literal["auto"] = "auto",
+        patch: int | None = None,
+        window: int | None = None,
+        stride: int | Literal["auto"] = "auto",
+        colour: bool = False,
+        image_shape: int | Sequence[int] | None = None,
+        log: bool = False,
+        standardize: bool = False,
+        remove_mean: bool = False,
+        whiten: bool = False,
+        whitening: Literal["pca", "zca", "olshausen_field"] | Literal["auto"] = "auto",
+        whiten_dims: int | Literal["auto"] = "auto",
+        components_init: ArrayLike | None = None,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.n_multipliers = n_multipliers
+        self.prior = prior
+        self.inference = inference
+        self.fixed_basis = fixed_basis
+        self.temporal = temporal
+        self.sheet = sheet
+        self.smoothness = smoothness
+        self.noise_share = noise_share
+        self.max_iter = max_iter
+        self.tol = tol
+        self.patch = patch
+        self.window = window
+        self.stride = stride
+        self.colour = colour
+        self.image_shape = image_shape
+        self.log = log
+        self.standardize = standardize
+        self.remove_mean = remove_mean
+        self.whiten = whiten
+        self.whitening = whitening
+        self.whiten_dims = whiten_dims
+        self.components_init = components_init
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
 CLASSES: dict[str, type[Estimator]] = {
     "rectified-net": RectifiedGaussianNet,
     "k-means": KMeans,
@@ -1388,4 +1677,6 @@ CLASSES: dict[str, type[Estimator]] = {
     "factor-analysis": FactorAnalysis,
     "ica": ICA,
     "sparse-coding": SparseCoding,
+    "scale-mixture": ScaleMixture,
+    "variance-hierarchy": VarianceHierarchy,
 }

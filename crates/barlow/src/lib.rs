@@ -44,10 +44,11 @@ pub use mixture::{
     gaussian_mixture::{self, GaussianMixture},
     gtm::{self, GenerativeTopographicMap},
     k_means::{self, KMeans},
+    scale_mixture::{self, ScaleMixture},
     som::{self, SelfOrganizingMap},
 };
 pub use model::{Error, InferOptions, Posterior, Result};
-pub use sparse::coding::{self as sparse_coding, SparseCoding};
+pub use sparse::{coding::{self as sparse_coding, SparseCoding}, hierarchy::{self, VarianceHierarchy}};
 
 /// The traits that give models their methods.
 pub mod prelude {

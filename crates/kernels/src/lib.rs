@@ -23,7 +23,7 @@ mod tests;
 
 pub use conditional::Activation;
 pub use lanes::{LANES, Lanes};
-pub use panels::{Centres, Ellipsoids, Sink, Whitener};
+pub use panels::{Centres, Ellipsoids, Filters, Sink, Whitener};
 pub use random::{Key, Streams};
 pub use real::{Real, paired_sum, vectorised};
 pub use sweep::{Couplings, LayerState, LowRank, Sweep};

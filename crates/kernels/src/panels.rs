@@ -178,8 +178,8 @@ impl<T: Real> Ellipsoids<T> {
     }
 }
 
-/// Vectors, for their scalar products with many rows.
-pub(crate) struct Filters<T>(Panels<T, 1>);
+/// Vectors, for their scalar products with many rows. A row's products do not depend on its company, to the last bit.
+pub struct Filters<T>(Panels<T, 1>);
 
 impl<T: Real> Filters<T> {
     /// `vectors` has a row for each.
@@ -193,7 +193,7 @@ impl<T: Real> Filters<T> {
         ))
     }
 
-    /// Writes the products of `rows`, which lie one after another, to rows of `out` that are `stride` long.
+    /// Writes the products of `rows`, which lie one after another, to rows of `out` that are `stride` long: whole lines.
     pub fn apply(&self, rows: &[T], out: &mut [T], stride: usize) {
         let list: Vec<u32> = (0..(rows.len() / self.0.inputs) as u32).collect();
         dispatch!(Level::new(), simd => for list in list.chunks(Self::ROWS) {

@@ -29,7 +29,7 @@ const MOST_PIXELS: usize = 1 << 18;
 pub(crate) fn sections(model: &dyn Model, run: &Run) -> Result<Vec<Section>> {
     let [frames, height, width, channels] = model.preparation().layout().row_shape();
     let are_pictures = frames * channels == 1 && SIDES.contains(&height) && SIDES.contains(&width);
-    if !are_pictures || model.as_predict().is_ok() {
+    if !are_pictures || !model.is_additive() {
         return Ok(Vec::new());
     }
     let section = |kind: &str, all: Array3<f64>| {

@@ -9,7 +9,7 @@
 //! variance of 1. Whitening magnifies fine detail, so a whitened model needs far less noise than its
 //! data's own variance suggests.
 
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, s};
 
 use super::{Conditions, Gratings, Probe, magnitude, refuse_infinite};
 use crate::{Error, Result, Run, prepare::Preparation};
@@ -121,8 +121,7 @@ impl<'a> Screen<'a> {
             Gauge::Nothing => 1.0,
             Gauge::Spread(spread) => spread / size(some),
             Gauge::Model(preparation) => {
-                let standard = some.select(Axis(1), preparation.varying()) / preparation.standard_scales();
-                1.0 / size(preparation.project(standard.view()).view())
+                1.0 / size(preparation.modelled_directions(some).view())
             }
         };
         // Patterns that the model cannot see at all get no response at any contrast.

@@ -31,6 +31,12 @@ impl Grid {
         self.counts.iter().product()
     }
 
+    /// The first box in the same place that starts where this one ends along `axis`, or nearly.
+    pub fn successor(&self, index: usize, axis: usize) -> Option<usize> {
+        let (between, steps) = (self.counts[axis + 1..].iter().product::<usize>(), self.size[axis].div_ceil(self.stride[axis]));
+        (index / between % self.counts[axis] + steps < self.counts[axis]).then_some(index + steps * between)
+    }
+
     pub fn corner(&self, index: usize) -> [usize; 3] {
         let [_, down, across] = self.counts;
         let steps = [index / across / down, index / across % down, index % across];

@@ -219,6 +219,23 @@ impl<'a> Rows<'a> {
         (index, self.grids[index].corner(row - self.starts[index][0]))
     }
 
+    /// The row that follows this one in time: down a table, or at the same place in later frames.
+    pub fn successor(&self, row: usize) -> Option<usize> {
+        let index = self.locate(row).0;
+        let first = self.starts[index][0];
+        Some(first + self.grids[index].successor(row - first, usize::from(self.is_table))?)
+    }
+
+    /// Every row, with each followed by its successor.
+    pub fn in_sequences(&self) -> Vec<usize> {
+        let (mut order, mut is_listed) = (Vec::with_capacity(self.len()), vec![false; self.len()]);
+        for first in 0..self.len() {
+            let rest = std::iter::successors(Some(first), |&row| self.successor(row));
+            order.extend(rest.take_while(|&row| !std::mem::replace(&mut is_listed[row], true)));
+        }
+        order
+    }
+
     pub fn weight(&self, row: usize) -> f64 {
         let frame = || {
             let (index, [frame, ..]) = self.locate(row);

@@ -59,6 +59,11 @@ impl<'a> Job<'a> {
         weight / self.weight * self.indices.len() as f64
     }
 
+    /// This batch's share in stepwise EM. It falls more slowly than its share of the rows, so that early mistakes fade.
+    pub fn stepwise_share(&self, seen: f64) -> f64 {
+        self.observations / (self.observations + seen / (1.0 + seen / self.observations.max(100.0)).powf(0.3))
+    }
+
     pub fn check_count(&self, option: &str, count: usize) -> Result<()> {
         if count > self.indices.len() {
             return Err(Error::option(
@@ -84,6 +89,15 @@ impl<'a> Job<'a> {
         let mut indices = self.indices.clone();
         indices.shuffle(&mut key.rng());
         self.table_of(indices.into(), batch_rows, kept)
+    }
+
+    /// Runs of up to `length` rows that follow each other in time, from random starts.
+    pub fn sequences<T: Real>(&self, key: Key, batch_rows: usize, length: usize) -> Table<'_, T> {
+        let mut starts = self.indices.clone();
+        starts.shuffle(&mut key.rng());
+        let run = |&start: &usize| std::iter::successors(Some(start), |&row| self.rows.successor(row)).take_while(|&row| self.rows.weight(row) > 0.0).take(length);
+        let indices: Vec<usize> = starts.iter().flat_map(run).take(self.indices.len()).collect();
+        Table { maker: Some(Box::new(|indices| self.preparation.sequences(self.rows, indices))), ..self.table_of(indices.into(), batch_rows, true) }
     }
 
     fn table_of<'b, T: Real>(

@@ -316,8 +316,7 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         &self,
         batch: &Batch<T>,
         row: usize,
-        mean: ArrayView1<f64>,
-        count: usize,
+        [mean, _]: [ArrayView1<f64>; 2], count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>> {
         Ok(product(
@@ -326,7 +325,7 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         ) + mean)
     }
 
-    fn completions(&self, standard: ArrayView1<f64>) -> Result<Vec<Completion>> {
-        self.marginals()?.completions(standard)
+    fn completions(&self, batch: &Batch<T>) -> Result<Vec<Vec<Completion>>> {
+        batch.gaps.iter().map(|gap| self.marginals()?.completions(gap.1.view())).collect()
     }
 }

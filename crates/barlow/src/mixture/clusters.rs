@@ -364,15 +364,14 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         &self,
         _: &Batch<T>,
         _: usize,
-        mean: ArrayView1<f64>,
-        count: usize,
+        [mean, _]: [ArrayView1<f64>; 2], count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>> {
         let chooser = chooser(mean)?;
         Ok(one_hot(&(0..count).map(|_| rng.sample(&chooser)).collect::<Vec<_>>(), mean.len()))
     }
 
-    fn completions(&self, standard: ArrayView1<f64>) -> Result<Vec<Completion>> {
-        self.marginals()?.completions(standard)
+    fn completions(&self, batch: &Batch<T>) -> Result<Vec<Vec<Completion>>> {
+        batch.gaps.iter().map(|gap| self.marginals()?.completions(gap.1.view())).collect()
     }
 }

@@ -12,6 +12,7 @@ mod map;
 mod nearest;
 mod online;
 mod seeds;
+pub mod scale_mixture;
 pub mod som;
 
 pub(crate) use clusters::Clusters;

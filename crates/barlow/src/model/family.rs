@@ -75,9 +75,25 @@ pub(crate) trait Family: Declared + Clone + Send + Sync {
     fn free_parameters(&self, parameters: &Self::Parameters) -> usize;
 }
 
-/// Parameters over one layer of hidden causes, for prepared data.
+/// Parameters over hidden causes, for prepared data.
 pub(crate) trait Latent: Clone + Send + Sync {
+    /// In all layers, which a reader gives side by side.
     fn units(&self) -> usize;
+
+    /// The weights from each further hidden layer to the one below.
+    fn upper_weights(&self) -> Vec<Array2<f64>> {
+        Vec::new()
+    }
+
+    /// Whether a row's causes depend on the rows before and after it.
+    fn is_temporal(&self) -> bool {
+        false
+    }
+
+    /// Whether the lowest units add up to the data, rather than taking turns at it.
+    fn is_additive(&self) -> bool {
+        self.clusters().is_none()
+    }
 
     fn save(&self, arrays: &mut Arrays);
 
@@ -134,18 +150,17 @@ pub(crate) trait Reader<T>: Sync {
     /// Each cause's posterior mean, standard deviation, and chance of being above zero.
     fn posterior(&self, batch: &Batch<T>) -> Result<[Array2<f64>; 3]>;
 
-    /// Draws of one row's causes, given their posterior `mean`.
+    /// Draws of one row's causes, given their posterior mean and standard deviation.
     fn draws(
         &self,
         batch: &Batch<T>,
         row: usize,
-        mean: ArrayView1<f64>,
-        count: usize,
+        moments: [ArrayView1<f64>; 2], count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>>;
 
-    /// The posterior of a standard row's missing values, as a mixture.
-    fn completions(&self, standard: ArrayView1<f64>) -> Result<Vec<Completion>>;
+    /// For each row with gaps, the posterior of its missing standard values, as a mixture.
+    fn completions(&self, batch: &Batch<T>) -> Result<Vec<Vec<Completion>>>;
 }
 
 /// One Gaussian account of a row's missing values, in their order.

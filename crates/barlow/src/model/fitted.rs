@@ -180,7 +180,11 @@ impl<O: Family> Model for Fitted<O> {
     }
 
     fn upper_weights(&self) -> Vec<Array2<f64>> {
-        Vec::new()
+        self.parameters.upper_weights()
+    }
+
+    fn is_additive(&self) -> bool {
+        self.parameters.is_additive()
     }
 
     fn transform(&self, data: &Data, run: &Run) -> Result<Array2<f64>> {

@@ -5,8 +5,7 @@ use super::{
     options::{Field, Settings, spell},
 };
 use crate::{
-    Data, Run, elastic, factor_analysis, gaussian_mixture, gtm, ica, k_means, pca, rectified, som,
-    sparse_coding,
+    Data, Run, elastic, factor_analysis, gaussian_mixture, gtm, ica, k_means, pca, rectified, som, sparse_coding, hierarchy, scale_mixture,
 };
 
 /// Every model.
@@ -21,6 +20,8 @@ pub static MODELS: &[Kind] = &[
     Kind::of::<factor_analysis::Options>(),
     Kind::of::<ica::Options>(),
     Kind::of::<sparse_coding::Options>(),
+    Kind::of::<scale_mixture::Options>(),
+    Kind::of::<hierarchy::Options>(),
 ];
 
 type Built = Result<Box<dyn Model>>;

@@ -83,6 +83,11 @@ pub trait Model: Send + Sync + 'static {
     /// The weights from each further hidden layer to the one below, with a row per upper unit.
     fn upper_weights(&self) -> Vec<Array2<f64>>;
 
+    /// Whether the lowest units add up to the data, rather than taking turns at it as clusters do.
+    fn is_additive(&self) -> bool {
+        true
+    }
+
     /// The lowest hidden layer's code for each row.
     fn transform(&self, data: &Data, run: &Run) -> Result<Array2<f64>>;
 
@@ -93,7 +98,7 @@ pub trait Model: Send + Sync + 'static {
 
     /// The raw rows less what these units of the lowest layer, counting from 0, add to them.
     fn remove(&self, data: &Data, units: &[usize], run: &Run) -> Result<Array2<f64>> {
-        if self.as_predict().is_ok() {
+        if !self.is_additive() {
             return Err(Error::Model(format!(
                 "the clusters of {} do not add up, so none can be taken out",
                 self.header().model

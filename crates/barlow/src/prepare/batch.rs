@@ -20,11 +20,19 @@ pub(crate) struct Batch<T> {
     offsets: Vec<f64>,
     /// The rows with missing values, in order, with their standard forms.
     pub gaps: Vec<(usize, Array1<f64>)>,
+    /// Whether each row follows the one before in time. Empty unless that was asked for.
+    pub follows: Vec<bool>,
+}
+
+/// Where a row with gaps may lie: at `point`, plus each missing standard value times its direction.
+pub(crate) struct Freedom {
+    pub point: Array1<f64>,
+    pub directions: Array2<f64>,
 }
 
 impl<T: Real> Batch<T> {
     pub fn weighted(values: Array2<T>, weights: Vec<f64>) -> Self {
-        Self { values, weights, offsets: vec![0.0], gaps: Vec::new() }
+        Self { values, weights, offsets: vec![0.0], gaps: Vec::new(), follows: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -60,7 +68,7 @@ impl<T: Real> Batch<T> {
 
     /// The same rows with other values, no offsets and nothing missing.
     pub fn with_values<U>(self, values: Array2<U>) -> Batch<U> {
-        Batch { values, weights: self.weights, offsets: vec![0.0], gaps: Vec::new() }
+        Batch { values, weights: self.weights, offsets: vec![0.0], gaps: Vec::new(), follows: Vec::new() }
     }
 
     /// The numbers of the rows with nothing missing.
@@ -81,7 +89,7 @@ impl Preparation {
         let stretch = |column: usize| self.scale[column].ln();
         if let Some(values) = self.scaled(rows, indices, farthest) {
             let offsets = vec![-self.varying.iter().map(|&column| stretch(column)).sum::<f64>()];
-            return Ok(Batch { values, weights, offsets, gaps: Vec::new() });
+            return Ok(Batch { values, weights, offsets, gaps: Vec::new(), follows: Vec::new() });
         }
 
         let standard = self.standardise_within(rows, indices, farthest)?;
@@ -108,7 +116,29 @@ impl Preparation {
                 - 0.5 * aside.row(row).iter().map(|x| TAU.ln() + x * x).sum::<f64>()
         };
         let offsets = standard.outer_iter().enumerate().map(offset).collect();
-        Ok(Batch { values: modelled.as_standard_layout().mapv(T::of), weights, offsets, gaps })
+        Ok(Batch { values: modelled.as_standard_layout().mapv(T::of), weights, offsets, gaps, follows: Vec::new() })
+    }
+
+    /// The same, with a note of which rows follow each other.
+    pub(crate) fn sequences<T: Real>(&self, rows: &Rows, indices: &[usize]) -> Result<Batch<T>> {
+        let follows = [false].into_iter().chain(indices.windows(2).map(|pair| rows.successor(pair[0]) == Some(pair[1]))).collect();
+        Ok(Batch { follows, ..self.batch(rows, indices)? })
+    }
+
+    /// A standard row with gaps, over the modelled coordinates and then those set aside.
+    pub(crate) fn freedom(&self, standard: ArrayView1<f64>) -> Freedom {
+        let missing: Vec<usize> = (0..standard.len()).filter(|&place| standard[place].is_nan()).collect();
+        let filled = standard.mapv(|x| if x.is_nan() { 0.0 } else { x });
+        let direction = |(gap, place): (usize, usize)| self.rotation.as_ref().map_or(f64::from(missing[gap] == place), |rotation| rotation.forward[(missing[gap], place)]);
+        Freedom {
+            directions: Array2::from_shape_fn((missing.len(), standard.len()), direction),
+            point: self.rotation.as_ref().map(|rotation| filled.dot(&rotation.forward)).unwrap_or(filled),
+        }
+    }
+
+    /// The modelled part of directions that are given as [`Self::raw_directions`] gives them.
+    pub(crate) fn modelled_directions(&self, raw: ArrayView2<f64>) -> Array2<f64> {
+        self.project((raw.select(Axis(1), &self.varying) / self.standard_scales()).view())
     }
 
     /// The usual case, quickly: nothing but centring and scaling, and nothing amiss.

@@ -18,7 +18,7 @@ mod survey;
 mod totals;
 
 use barlow_kernels::linalg::product;
-pub(crate) use batch::Batch;
+pub(crate) use batch::{Batch, Freedom};
 pub use layout::Layout;
 use ndarray::{Array1, Array2, Array4, ArrayView1, ArrayView2, Axis, CowArray, Ix2, s};
 pub use options::{Preprocessing, Whitening};

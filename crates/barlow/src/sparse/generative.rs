@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    gaussian::normal_cdf,
+    gaussian::{Marginals, normal_cdf},
     model::{Accuracy, Completion, Reader, normals},
     prepare::{Batch, Preparation},
 };
@@ -200,8 +200,7 @@ impl<T: Real> Reader<T> for Recogniser<'_> {
         &self,
         batch: &Batch<T>,
         row: usize,
-        _: ArrayView1<f64>,
-        count: usize,
+        _: [ArrayView1<f64>; 2], count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>> {
         let draws =
@@ -209,11 +208,13 @@ impl<T: Real> Reader<T> for Recogniser<'_> {
         Ok(if self.model.positive { draws.mapv(|draw| draw.max(0.0)) } else { draws })
     }
 
-    fn completions(&self, standard: ArrayView1<f64>) -> Result<Vec<Completion>> {
-        let (system, missing) = (self.gapped(), crate::gaussian::Marginals::places(standard));
-        let (belief, weights) =
-            (system.belief(standard, self.effort), system.model.mixing.select(Axis(1), &missing));
-        let means = belief.mean.dot(&weights) + system.model.mean.select(Axis(0), &missing);
-        Ok(vec![Completion { share: 1.0, means, variances: belief.variances(weights.view()) }])
+    fn completions(&self, batch: &Batch<T>) -> Result<Vec<Vec<Completion>>> {
+        let complete = |(_, standard): &(usize, Array1<f64>)| {
+            let (system, missing) = (self.gapped(), Marginals::places(standard.view()));
+            let (belief, weights) = (system.belief(standard.view(), self.effort), system.model.mixing.select(Axis(1), &missing));
+            let means = belief.mean.dot(&weights) + system.model.mean.select(Axis(0), &missing);
+            vec![Completion { share: 1.0, means, variances: belief.variances(weights.view()) }]
+        };
+        Ok(batch.gaps.iter().map(complete).collect())
     }
 }

@@ -269,14 +269,13 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         &self,
         batch: &Batch<T>,
         row: usize,
-        mean: ArrayView1<f64>,
-        count: usize,
+        moments: [ArrayView1<f64>; 2], count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>> {
-        self.recogniser.draws(batch, row, mean, count, rng)
+        self.recogniser.draws(batch, row, moments, count, rng)
     }
 
-    fn completions(&self, standard: ArrayView1<f64>) -> Result<Vec<Completion>> {
-        Reader::<T>::completions(&self.recogniser, standard)
+    fn completions(&self, batch: &Batch<T>) -> Result<Vec<Vec<Completion>>> {
+        self.recogniser.completions(batch)
     }
 }

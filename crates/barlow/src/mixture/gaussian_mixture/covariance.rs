@@ -122,7 +122,7 @@ impl Covariance {
     }
 
     /// In raw units and scikit-learn's shapes. Where preprocessing mixes columns, each is a full matrix.
-    pub(super) fn publish(self, mixture: &Mixture, preparation: &Preparation) -> ArrayD<f64> {
+    pub(crate) fn publish(self, mixture: &Mixture, preparation: &Preparation) -> ArrayD<f64> {
         let (count, columns, is_mixed) =
             (mixture.weights.len(), preparation.layout().columns, preparation.rotation().is_some());
         let variances = |own: usize| preparation.raw_variances(mixture.spread.diagonal(own).view());
@@ -143,7 +143,7 @@ impl Covariance {
     }
 
     /// The inverse of [`Self::publish`].
-    pub(super) fn adopt(self, given: &Arrays, count: usize, preparation: &Preparation) -> Result<Spread> {
+    pub(crate) fn adopt(self, given: &Arrays, count: usize, preparation: &Preparation) -> Result<Spread> {
         const NAME: &str = "covariances";
         let scales = preparation.column_scales().ok_or_else(|| {
             Error::Model("covariances cannot be given with whitening or mean removal".into())

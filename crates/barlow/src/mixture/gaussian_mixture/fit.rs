@@ -181,16 +181,11 @@ impl Options {
         Ok(learned)
     }
 
-    /// Stepwise EM. A batch's share falls more slowly than its share of the rows, so that early mistakes fade.
+    /// Stepwise EM.
     pub(super) fn step(&self, job: &Job, old: &Mixture, seen: f64) -> Result<Learned<Clusters>> {
         let mut moments =
             Moments::of(old, self.covariance_type.form(), &self.table::<f64>(job)?, &mut Vec::new())?;
-        moments.blend(
-            job.observations
-                / (job.observations + seen / (1.0 + seen / job.observations.max(100.0)).powf(0.3)),
-            old,
-            None,
-        );
+        moments.blend(job.stepwise_share(seen), old, None);
         let parameters =
             Clusters::new(self.maximise::<f64>(job, old, &moments, moments.shifts())?.0, Code::Shares);
         Ok(Climb { parameters, history: vec![moments.mean_log_likelihood()], stop: Stop::Completed }.into())

@@ -22,6 +22,8 @@ struct Query<'a> {
     rows: Rows<'a>,
     preparation: &'a Preparation,
     units: usize,
+    /// For a model of time, the rows in the order in which they follow each other.
+    order: Option<Vec<usize>>,
     run: &'a Run<'a>,
 }
 
@@ -30,32 +32,52 @@ impl<'a> Query<'a> {
     fn new<O: Family>(model: &'a Fitted<O>, data: &'a Data, per_row: usize, run: &'a Run) -> Result<Self> {
         let rows = model.preparation.rows(data, Sampling::Tiled)?;
         check_result_size(rows.len(), per_row)?;
-        Ok(Self { rows, preparation: &model.preparation, units: model.parameters.units(), run })
+        let order = model.parameters.is_temporal().then(|| rows.in_sequences());
+Ok(Self { rows, order, preparation: &model.preparation, units: model.parameters.units(), run })
     }
 
-    fn each<T: Real, R: Send>(
-        &self,
-        work: impl Fn(&Batch<T>) -> Result<R> + Sync,
-        gather: impl FnMut(Range<usize>, R) + Send,
-    ) -> Result<()> {
+    fn indices(&self, block: Range<usize>) -> Vec<usize> {
+        self.order.as_ref().map_or_else(|| block.clone().collect(), |order| order[block.clone()].to_vec())
+    }
+
+    /// `gather` is told which rows each result is for. They come in order, except for a model of time.
+    fn each<T: Real, R: Send>(&self, work: impl Fn(&Batch<T>) -> Result<R> + Sync, mut gather: impl FnMut(&[usize], R) + Send) -> Result<()> {
         let (count, width) = (self.rows.len(), self.rows.width());
-        let work =
-            |block: Range<usize>| work(&self.preparation.batch(&self.rows, &block.collect::<Vec<_>>())?);
-        let batch_rows = (65_536 / width.max(self.units)).clamp(64, 2048);
+        let prepare = if self.order.is_some() { Preparation::sequences } else { Preparation::batch };
+        let work = |block| work(&prepare(self.preparation, &self.rows, &self.indices(block))?);
+        let batch_rows = if self.order.is_some() { SEQUENCE_ROWS } else { (65_536 / width.max(self.units)).clamp(64, 2048) };
         self.run.install_for(count.saturating_mul(width * self.units.max(WORK)), || {
-            self.run.for_blocks("inferring", count, batch_rows, work, gather)
+            self.run.for_blocks("inferring", count, batch_rows, work, |block, result| gather(&self.indices(block), result))
         })
     }
 
-    fn table<T: Real>(
-        &self,
-        columns: usize,
-        work: impl Fn(&Batch<T>) -> Result<Array2<f64>> + Sync,
-    ) -> Result<Array2<f64>> {
+    fn table<T: Real>(&self, columns: usize, work: impl Fn(&Batch<T>) -> Result<Array2<f64>> + Sync) -> Result<Array2<f64>> {
         let mut all = Array2::zeros((self.rows.len(), columns));
-        self.each(work, |block, part| all.slice_mut(s![block, ..]).assign(&part))?;
+        self.each(work, |rows, part| scatter(&part, rows, &mut all))?;
         Ok(all)
     }
+}
+
+/// A model of time takes this many rows together.
+const SEQUENCE_ROWS: usize = 512;
+
+fn scatter(part: &Array2<f64>, rows: &[usize], all: &mut Array2<f64>) {
+    let mut done = 0;
+    for run in rows.chunk_by(|&a, &b| b == a + 1) {
+        all.slice_mut(s![run[0]..run[0] + run.len(), ..]).assign(&part.slice(s![done..done + run.len(), ..]));
+        done += run.len();
+    }
+}
+
+/// The columns that belong to each hidden layer.
+fn layers(parameters: &impl Latent) -> Vec<Range<usize>> {
+    let (mut layers, mut end) = (Vec::new(), parameters.units());
+    for weights in parameters.upper_weights().iter().rev() {
+        layers.insert(0, end - weights.nrows()..end);
+        end -= weights.nrows();
+    }
+    layers.insert(0, 0..end);
+    layers
 }
 
 /// Evaluates `$body` with `$type` as the precision that the query's rows call for.
@@ -81,6 +103,9 @@ pub(super) fn codes<O: Family>(model: &Fitted<O>, data: &Data, run: &Run) -> Res
 }
 
 pub(super) fn sparse_codes<O: Family>(model: &Fitted<O>, data: &Data, run: &Run) -> Result<SparseCodes<f64>> {
+    if model.parameters.is_temporal() {
+        return Ok(SparseCodes::from_dense(codes(model, data, run)?.view()));
+    }
     let (query, mut all) = (Query::new(model, data, 1, run)?, SparseCodes::default());
     in_precision!(query, T => {
         let reader = model.parameters.reader::<T>(&model.preparation)?;
@@ -104,19 +129,19 @@ impl<O: Family> ScoreSamples for Fitted<O> {
 
     fn likelihood(&self, data: &Data, run: &Run) -> Result<Likelihood> {
         let query = Query::new(self, data, 1, run)?;
-        let (mut values, mut kind) = (Vec::new(), Accuracy::Exact);
+        let (mut values, mut kind) = (Array1::zeros(query.rows.len()), Accuracy::Exact);
         in_precision!(query, T => {
             let reader = self.parameters.reader::<T>(&self.preparation)?;
             let work = |batch: &Batch<T>| {
                 Ok((reader.log_density(batch)? + Array1::from_shape_fn(batch.len(), |row| batch.offset(row)), reader.accuracy(batch)))
             };
-            query.each(work, |_, (part, accuracy)| {
-                values.extend(part);
+            query.each(work, |rows, (part, accuracy)| {
+                rows.iter().zip(part).for_each(|(&row, value)| values[row] = value);
                 kind = kind.max(accuracy);
             })
         })?;
         Ok(Likelihood {
-            values: values.into(),
+            values,
             kind,
             parameters: self.options.free_parameters(&self.parameters),
         })
@@ -166,28 +191,28 @@ impl<O: Family> Infer for Fitted<O> {
                 let draw = |row: usize| {
                     // Keyed by its contents, a row gets the same draws in any company.
                     let mut rng = run.key("infer").with_values(batch.row(row).iter().map(|x| x.wide())).rng();
-                    Ok(reader.draws(batch, row, summaries[0].row(row), count, &mut rng)?.mapv(|x| x as f32))
+                    Ok(reader.draws(batch, row, [summaries[0].row(row), summaries[1].row(row)], count, &mut rng)?.mapv(|x| x as f32))
                 };
                 let draws = (0..if count > 0 { batch.len() } else { 0 }).map(draw).collect::<Result<Vec<_>>>()?;
                 Ok((summaries, draws))
             };
-            query.each(work, |block, (parts, drawn)| {
-                summaries.iter_mut().zip(&parts).for_each(|(all, part)| all.slice_mut(s![block.clone(), ..]).assign(part));
-                block.zip(&drawn).for_each(|(row, drawn)| draws.index_axis_mut(Axis(1), row).assign(drawn));
+            query.each(work, |rows, (parts, drawn)| {
+                summaries.iter_mut().zip(&parts).for_each(|(all, part)| scatter(part, rows, all));
+                rows.iter().zip(&drawn).for_each(|(&row, drawn)| draws.index_axis_mut(Axis(1), row).assign(drawn));
             })
         })?;
-        let ([mean, sd, active], ess, r_hat) =
-            (summaries, Array2::from_elem(shape, f64::INFINITY), Array2::ones(shape));
-        Ok(Posterior {
-            layers: vec![LayerPosterior {
+        let layer = |units: Range<usize>| {
+            let [mean, sd, active] = summaries.each_ref().map(|all| all.slice(s![.., units.clone()]).to_owned());
+            LayerPosterior {
+                ess: Array2::from_elem(mean.dim(), f64::INFINITY),
+                r_hat: Array2::ones(mean.dim()),
+                draws: options.keep_draws.then(|| draws.slice(s![.., .., units]).to_owned()),
                 mean,
                 sd,
                 active,
-                ess,
-                r_hat,
-                draws: options.keep_draws.then_some(draws),
-            }],
-        })
+            }
+        };
+        Ok(Posterior { layers: layers(&self.parameters).into_iter().map(layer).collect() })
     }
 }
 
@@ -202,8 +227,7 @@ impl<O: Family> Impute for Fitted<O> {
         let mut sd = Array2::zeros(values.dim());
         let fill = |batch: &Batch<f64>| {
             let mut filled = Vec::new();
-            for (row, standard) in &batch.gaps {
-                let parts = reader.completions(standard.view())?;
+            for ((row, standard), parts) in batch.gaps.iter().zip(reader.completions(batch)?) {
                 let missing = preparation.varying().iter().zip(standard).filter(|(_, value)| value.is_nan());
                 for (index, (&column, _)) in missing.enumerate() {
                     let moments: Vec<_> = parts
@@ -225,9 +249,9 @@ impl<O: Family> Impute for Fitted<O> {
             }
             Ok(filled)
         };
-        query.each(fill, |block, filled| {
+        query.each(fill, |rows, filled| {
             for (row, column, mean, spread) in filled {
-                (values[(block.start + row, column)], sd[(block.start + row, column)]) = (mean, spread);
+                (values[(rows[row], column)], sd[(rows[row], column)]) = (mean, spread);
             }
         })?;
         preparation.fill_constants(&mut values);
@@ -259,6 +283,6 @@ impl<O: Family> Sample for Fitted<O> {
                 causes.slice_mut(s![block, ..]).assign(&their_causes);
             })
         })?;
-        Ok(Samples { data, causes: vec![causes] })
+        Ok(Samples { data, causes: layers(&self.parameters).into_iter().map(|units| causes.slice(s![.., units]).to_owned()).collect() })
     }
 }

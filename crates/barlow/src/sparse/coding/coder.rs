@@ -8,7 +8,7 @@ use barlow_kernels::{
     linalg::{orthonormalise, product},
     vectorised,
 };
-use ndarray::{Array1, Array2, ArrayView2, Axis, concatenate, s};
+use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 
 use super::smooth::{Descent, Penalty};
 use crate::{
@@ -122,8 +122,8 @@ impl<'a, T: Real> Coder<'a, T> {
             groups.entry(Marginals::places(standard.view())).or_default().push(*row)
         });
         let mut dense = codes.to_dense(self.atoms.nrows());
-        for (missing, rows) in groups {
-            let coded = self.code_without(&missing, batch, &rows);
+        for rows in groups.into_values() {
+            let coded = self.code_without(batch, &rows);
             for (index, &row) in rows.iter().enumerate() {
                 coded.codes.row(index).for_each(|(atom, value)| dense[(row, atom as usize)] = value);
                 residuals.row_mut(row).assign(&coded.residuals.slice(s![index, ..self.mean.len()]));
@@ -135,32 +135,20 @@ impl<'a, T: Real> Coder<'a, T> {
 
     /// Rows that lack the same values. These are free to be whatever fits best, so the directions in which they
     /// move a row are taken out of it and of the atoms.
-    fn code_without(&self, missing: &[usize], batch: &Batch<T>, rows: &[usize]) -> Coded<T> {
+    fn code_without(&self, batch: &Batch<T>, rows: &[usize]) -> Coded<T> {
         let ((count, width), size) = (self.atoms.dim(), self.preparation.varying().len());
-        let mut standard = Array2::zeros((rows.len(), size));
-        for (mut out, &row) in standard.outer_iter_mut().zip(rows) {
-            out.zip_mut_with(&batch.gap(row).expect("a row with gaps"), |out, &x| {
-                *out = if x.is_nan() { 0.0 } else { x }
-            });
-        }
-        let mut all = concatenate![Axis(0), Array2::zeros((count, size)), standard];
+        let weights = Array1::from_shape_fn(size, |place| if place < width { 1.0 } else { self.aside_weight });
+        let (mut all, mut free) = (Array2::zeros((count + rows.len(), size)), Array2::zeros((0, size)));
         all.slice_mut(s![..count, ..width]).assign(&self.atoms.mapv(T::wide));
-        let forward = self.preparation.rotation().map(|rotation| {
-            &rotation.forward
-                * &Array1::from_shape_fn(size, |place| if place < width { 1.0 } else { self.aside_weight })
-        });
-        forward.iter().for_each(|forward| {
-            product(standard.view(), forward.view()).move_into(all.slice_mut(s![count.., ..]))
-        });
+        for (index, &row) in rows.iter().enumerate() {
+            let freedom = self.preparation.freedom(batch.gap(row).expect("a row with gaps"));
+            all.row_mut(count + index).assign(&(freedom.point * &weights));
+            free = freedom.directions * &weights;
+        }
         all.slice_mut(s![count.., ..width]).zip_mut_with(&self.mean, |x, mean| *x -= mean.wide());
         let before = all.pow2().sum_axis(Axis(1));
-        if let Some(forward) = forward {
-            let mut free = forward.select(Axis(0), missing).as_standard_layout().into_owned();
-            orthonormalise(&mut free);
-            all -= &product(product(all.view(), free.t()).view(), free.view());
-        } else {
-            missing.iter().for_each(|&place| all.column_mut(place).fill(0.0));
-        }
+        orthonormalise(&mut free);
+        all -= &product(product(all.view(), free.t()).view(), free.view());
         for (mut row, before) in all.outer_iter_mut().zip(before) {
             // What rounding leaves of an atom that is wholly hidden must not be mistaken for a direction.
             row *= f64::from(row.dot(&row) > 1e-16 * before);

@@ -7,14 +7,14 @@ use rand::RngExt;
 use super::{
     Dictionary, Inference, Learning, Options,
     coder::Rule,
-    statistics::{Statistics, normalised},
+    statistics::Statistics,
 };
 use crate::{
     Result,
     gaussian::check_dense_size,
     learn::{Ascent, Climb, Extrapolate, Job, Stop, Table},
     model::normals,
-    sparse::VariationalEm,
+    sparse::{VariationalEm, normalised},
 };
 
 /// The most rows that one thread codes at a time.

@@ -27,7 +27,6 @@ use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, Ix2};
 pub use options::{Inference, Learning, Options, Prior};
 use rand::Rng;
 use smooth::Penalty;
-use statistics::normalised;
 
 use crate::{
     Error, Result,
@@ -35,7 +34,7 @@ use crate::{
     learn::{Climb, Job, Stop},
     model::{Accuracy, Arrays, BOUND, Completion, Family, Fitted, Latent, Learned, Reader},
     prepare::{Batch, Preparation, Preprocessing, Scaling},
-    sparse::{self, Generative, Recogniser, VariationalEm},
+    sparse::{self, Generative, Recogniser, VariationalEm, normalised},
 };
 
 /// A fitted sparse code.
@@ -312,14 +311,13 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         &self,
         batch: &Batch<T>,
         row: usize,
-        mean: ArrayView1<f64>,
-        count: usize,
+        moments: [ArrayView1<f64>; 2], count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>> {
-        self.recogniser().draws(batch, row, mean, count, rng)
+        self.recogniser().draws(batch, row, moments, count, rng)
     }
 
-    fn completions(&self, standard: ArrayView1<f64>) -> Result<Vec<Completion>> {
-        self.recogniser().completions(standard)
+    fn completions(&self, batch: &Batch<T>) -> Result<Vec<Vec<Completion>>> {
+        self.recogniser().completions(batch)
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use barlow_kernels::{linalg::product, paired_sum, vectorised};
-use ndarray::{Array1, Array2, Axis, s};
+use ndarray::{Array1, Array2, s};
 
 use super::{
     Dictionary,
@@ -165,8 +165,3 @@ impl Statistics {
     }
 }
 
-/// Each row at unit length, and the lengths that they had.
-pub(super) fn normalised(rows: Array2<f64>) -> (Array2<f64>, Array1<f64>) {
-    let lengths = rows.pow2().sum_axis(Axis(1)).sqrt().mapv(|length| length.max(f64::MIN_POSITIVE));
-    (rows / lengths.view().insert_axis(Axis(1)), lengths)
-}
