@@ -93,7 +93,11 @@ PYTHON = {
     "ICA": ("_sparse", "ICABase", []),
     "SparseCoding": ("_sparse", "SparseCodingBase", []),
     "ScaleMixture": ("_scales", "ScaleMixtureBase", []),
-    "VarianceHierarchy": ("_scales", "VarianceHierarchyBase", [("components_init", START, None, "The first features, a row each, in the data's units.")]),
+    "VarianceHierarchy": (
+        "_scales",
+        "VarianceHierarchyBase",
+        [("components_init", START, None, "The first features, a row each, in the data's units.")],
+    ),
 }
 
 

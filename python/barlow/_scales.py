@@ -43,13 +43,21 @@ class ScaleMixtureBase(Density):
     ) -> Self:
         """A fitted scale mixture. Give the parameters of one scale prior, for each or for all."""
         count = len(np.atleast_2d(means))
-        priors = {"student": degrees_of_freedom, "log_normal": log_scale_sd, "discrete": scale_values}
+        priors = {
+            "student": degrees_of_freedom,
+            "log_normal": log_scale_sd,
+            "discrete": scale_values,
+        }
         given = [name for name, value in priors.items() if value is not None]
         if len(given) != 1:
             raise ValueError("give one of degrees_of_freedom, log_scale_sd and scale_values")
 
         def for_each(value: Any, axes: int) -> Any:
-            return np.repeat([value], count, axis=0) if value is not None and np.ndim(value) < axes else value
+            return (
+                np.repeat([value], count, axis=0)
+                if value is not None and np.ndim(value) < axes
+                else value
+            )
 
         return cls._given(
             {"scale_prior": given[0]},

@@ -48,7 +48,10 @@ pub use mixture::{
     som::{self, SelfOrganizingMap},
 };
 pub use model::{Error, InferOptions, Posterior, Result};
-pub use sparse::{coding::{self as sparse_coding, SparseCoding}, hierarchy::{self, VarianceHierarchy}};
+pub use sparse::{
+    coding::{self as sparse_coding, SparseCoding},
+    hierarchy::{self, VarianceHierarchy},
+};
 
 /// The traits that give models their methods.
 pub mod prelude {

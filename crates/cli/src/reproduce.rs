@@ -31,6 +31,9 @@ pub(crate) struct Reproduce {
     /// New images on which each fit is judged
     #[arg(long, default_value_t = 10_000, value_parser = value_parser!(u32).range(100..=1_000_000))]
     images: u32,
+    /// The side of the patches in variance-hierarchy
+    #[arg(long, default_value_t = 20, value_parser = value_parser!(u32).range(6..=32))]
+    patch: u32,
     /// Photographs of natural scenes, such as van Hateren's, or a folder that holds any of images/vanhateren,
     /// audio/speech_*.wav and video/cockatoo_grey.npy [default: the built-in photographs]
     #[arg(long, value_name = "FOLDER")]
@@ -75,6 +78,7 @@ impl Reproduce {
         let effort = Effort {
             seeds: self.seeds as usize,
             images: self.images as usize,
+            patch: self.patch as usize,
             scenes: &input.data()?,
             scenes_name: &name,
             speech: speech.as_ref(),

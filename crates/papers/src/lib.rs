@@ -4,9 +4,12 @@ mod bars;
 mod controls;
 mod explaining_away;
 mod fields;
+mod pinwheels;
+mod slow_multipliers;
 mod stereo;
 mod toy;
 mod unit;
+mod variance_hierarchy;
 
 use barlow::{Data, Result, Run};
 use barlow_report::{Chart, Page, Panel, Picture, Section};
@@ -22,6 +25,8 @@ pub struct Effort<'a> {
     pub scenes: &'a Data<'a>,
     /// What to call them.
     pub scenes_name: &'a str,
+    /// The side of the variance hierarchy's patches.
+    pub patch: usize,
     /// Recordings of speech, each by another speaker.
     pub speech: Option<&'a Data<'a>>,
     /// A film of a natural scene, frames first.
@@ -44,7 +49,16 @@ pub static EXPERIMENTS: &[Experiment] = &[
     Experiment { name: "controls", run: controls::reproduce },
     Experiment { name: "ica", run: fields::ica },
     Experiment { name: "sparse-coding", run: fields::sparse_coding },
+    Experiment { name: "variance-hierarchy", run: variance_hierarchy::reproduce },
+    Experiment { name: "slow-multipliers", run: slow_multipliers::reproduce },
+    Experiment { name: "pinwheels", run: pinwheels::reproduce },
 ];
+
+/// The mean of some differences, and its standard error if they are independent.
+fn mean_and_error(differences: &ndarray::Array1<f64>) -> String {
+    let count = differences.len() as f64;
+    format!("{:+.2} ± {:.2}", differences.sum() / count, (differences.var(0.0) / (count - 1.0)).sqrt())
+}
 
 /// Our numbers beside the paper's, and its figures drawn anew.
 #[derive(Debug, Default)]

@@ -6,13 +6,16 @@ mod factors;
 mod fields;
 mod gallery;
 mod model;
+mod multipliers;
 mod net;
 mod page;
 mod picture;
+mod scales;
 mod sources;
 
 pub use chart::{Chart, Series, Style};
 pub use fields::{gabor_facts, gabor_report, gabor_section};
 pub use model::{model_report, summary_facts};
+pub use multipliers::{hue_wheel, multiplier_section, strongest_section};
 pub use page::{Cell, Page, Panel, Section};
 pub use picture::{Contrast, Picture};

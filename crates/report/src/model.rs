@@ -2,6 +2,7 @@
 
 use barlow::{
     Data, Error, InferOptions, Result, Run,
+    analysis::{fit_gabors, projective_fields},
     model::{Accuracy, Kind, Model, Samples},
 };
 use ndarray::{Array2, ArrayView1, Axis, s};
@@ -9,8 +10,9 @@ use ndarray::{Array2, ArrayView1, Axis, s};
 use crate::{
     Cell, Chart, Contrast, Page, Panel, Section, Series, clusters, factors, fields,
     gallery::{Gallery, brief},
+    multiplier_section,
     net::Study,
-    sources,
+    scales, sources, strongest_section,
 };
 
 /// Statistics come from this many rows of the data, and of the model's own samples.
@@ -67,7 +69,8 @@ pub fn model_report(model: &dyn Model, data: Option<&Data>, run: &Run) -> Result
         |codes: Option<&Array2<f64>>| comparison(model, &gallery, rows.as_ref().zip(codes), &samples);
 
     if let Ok(scorer) = model.as_score() {
-        let (has_sources, layout) = (model.parameters().has("scales"), &header.preprocessing);
+        let (arrays, layout) = (model.parameters(), &header.preprocessing);
+        let has_sources = arrays.has("scales");
         let units = samples.causes[0].ncols();
         // A bound costs about this many multiplications for each row and round.
         let is_affordable =
@@ -88,9 +91,27 @@ pub fn model_report(model: &dyn Model, data: Option<&Data>, run: &Run) -> Result
         page.sections = match (model.as_predict(), &rows) {
             (Ok(_), Some(rows)) => clusters::sections(model, &gallery, rows.view(), "the data", run)?,
             (Ok(_), None) => clusters::sections(model, &gallery, samples.data.view(), "samples", run)?,
-            (Err(_), _) if has_sources => sources::sections(model, &gallery, codes.as_ref(), &mut page.facts),
+            (Err(_), _) if !model.is_additive() => scales::sections(model, &gallery, codes.as_ref()),
+            (Err(_), _) if has_sources || arrays.has("multipliers") => {
+                sources::sections(model, &gallery, codes.as_ref(), &mut page.facts)
+            }
             (Err(_), _) => factors::sections(model, &gallery, &mut page.facts),
         };
+        if let Ok(weights) = arrays.any("multipliers") {
+            let has_places = matches!(layout.row_shape(), [1, 4..=64, 4..=64, 1]);
+            page.sections.push(if has_places {
+                multiplier_section(&weights, &fit_gabors(projective_fields(model)?.view(), run)?).0
+            } else {
+                let text = "What each multiplier adds to the features' log variances, strongest first. The features run across.";
+                Section::new("Multiplier fields", text, vec![factors::features(&Gallery::Strips, &weights)])
+            });
+            page.sections.extend(
+                data.map(|data| strongest_section(model, data, run))
+                    .transpose()?
+                    .flatten()
+                    .map(|found| found.0),
+            );
+        }
         page.sections.push(compare(codes.as_ref())?);
     } else {
         let posterior =

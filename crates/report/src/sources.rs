@@ -20,7 +20,7 @@ pub(crate) fn sections(
     facts: &mut Vec<(String, String)>,
 ) -> Vec<Section> {
     let (arrays, patterns) = (model.parameters(), model.components());
-    let text = format!("What each unit adds to the data, strongest first.{}", gallery.legend());
+    let text = format!("What each unit adds to the data.{}", gallery.legend());
     let mut sections = vec![Section::new("Projective fields", text, vec![features(gallery, &patterns)])];
     if let (Ok(filters), Ok(light)) = (arrays.any::<Ix2>("components"), arrays.any::<Ix1>("light_tailed")) {
         if patterns.nrows() <= model.preparation().layout().modelled {

@@ -120,9 +120,7 @@ impl<'a> Screen<'a> {
         let contrast = match self.gauge {
             Gauge::Nothing => 1.0,
             Gauge::Spread(spread) => spread / size(some),
-            Gauge::Model(preparation) => {
-                1.0 / size(preparation.modelled_directions(some).view())
-            }
+            Gauge::Model(preparation) => 1.0 / size(preparation.modelled_directions(some).view()),
         };
         // Patterns that the model cannot see at all get no response at any contrast.
         if contrast.is_finite() { contrast } else { 1.0 }

@@ -33,7 +33,8 @@ impl Grid {
 
     /// The first box in the same place that starts where this one ends along `axis`, or nearly.
     pub fn successor(&self, index: usize, axis: usize) -> Option<usize> {
-        let (between, steps) = (self.counts[axis + 1..].iter().product::<usize>(), self.size[axis].div_ceil(self.stride[axis]));
+        let (between, steps) =
+            (self.counts[axis + 1..].iter().product::<usize>(), self.size[axis].div_ceil(self.stride[axis]));
         (index / between % self.counts[axis] + steps < self.counts[axis]).then_some(index + steps * between)
     }
 

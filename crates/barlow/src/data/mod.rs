@@ -112,6 +112,23 @@ impl<'a> Data<'a> {
         Ok(self)
     }
 
+    /// All the arrays but the last, to learn from, and the last, to test on. Weights are dropped.
+    pub fn split_last(&self) -> Result<[Self; 2]> {
+        let count = self.parts.len();
+        if count < 2 {
+            return Err(Error::Data("holding one file or array out needs at least two".into()));
+        }
+        Ok([0..count - 1, count - 1..count].map(|parts| Self {
+            names: self
+                .names
+                .as_ref()
+                .map(|names| if self.are_tables { names.clone() } else { names[parts.clone()].to_vec() }),
+            parts: self.parts[parts].to_vec(),
+            weights: None,
+            ..*self
+        }))
+    }
+
     /// The names of a table's columns.
     pub fn column_names(&self) -> Option<&[String]> {
         self.names.as_deref().filter(|_| self.are_tables)

@@ -95,9 +95,16 @@ impl<'a> Job<'a> {
     pub fn sequences<T: Real>(&self, key: Key, batch_rows: usize, length: usize) -> Table<'_, T> {
         let mut starts = self.indices.clone();
         starts.shuffle(&mut key.rng());
-        let run = |&start: &usize| std::iter::successors(Some(start), |&row| self.rows.successor(row)).take_while(|&row| self.rows.weight(row) > 0.0).take(length);
+        let run = |&start: &usize| {
+            std::iter::successors(Some(start), |&row| self.rows.successor(row))
+                .take_while(|&row| self.rows.weight(row) > 0.0)
+                .take(length)
+        };
         let indices: Vec<usize> = starts.iter().flat_map(run).take(self.indices.len()).collect();
-        Table { maker: Some(Box::new(|indices| self.preparation.sequences(self.rows, indices))), ..self.table_of(indices.into(), batch_rows, true) }
+        Table {
+            maker: Some(Box::new(|indices| self.preparation.sequences(self.rows, indices))),
+            ..self.table_of(indices.into(), batch_rows, true)
+        }
     }
 
     fn table_of<'b, T: Real>(

@@ -316,7 +316,8 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         &self,
         batch: &Batch<T>,
         row: usize,
-        [mean, _]: [ArrayView1<f64>; 2], count: usize,
+        [mean, _]: [ArrayView1<f64>; 2],
+        count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>> {
         Ok(product(

@@ -364,7 +364,8 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         &self,
         _: &Batch<T>,
         _: usize,
-        [mean, _]: [ArrayView1<f64>; 2], count: usize,
+        [mean, _]: [ArrayView1<f64>; 2],
+        count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>> {
         let chooser = chooser(mean)?;

@@ -11,8 +11,8 @@ mod lloyd;
 mod map;
 mod nearest;
 mod online;
-mod seeds;
 pub mod scale_mixture;
+mod seeds;
 pub mod som;
 
 pub(crate) use clusters::Clusters;

@@ -155,7 +155,8 @@ pub(crate) trait Reader<T>: Sync {
         &self,
         batch: &Batch<T>,
         row: usize,
-        moments: [ArrayView1<f64>; 2], count: usize,
+        moments: [ArrayView1<f64>; 2],
+        count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>>;
 

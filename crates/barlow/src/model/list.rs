@@ -5,7 +5,8 @@ use super::{
     options::{Field, Settings, spell},
 };
 use crate::{
-    Data, Run, elastic, factor_analysis, gaussian_mixture, gtm, ica, k_means, pca, rectified, som, sparse_coding, hierarchy, scale_mixture,
+    Data, Run, elastic, factor_analysis, gaussian_mixture, gtm, hierarchy, ica, k_means, pca, rectified,
+    scale_mixture, som, sparse_coding,
 };
 
 /// Every model.

@@ -116,12 +116,21 @@ impl Preparation {
                 - 0.5 * aside.row(row).iter().map(|x| TAU.ln() + x * x).sum::<f64>()
         };
         let offsets = standard.outer_iter().enumerate().map(offset).collect();
-        Ok(Batch { values: modelled.as_standard_layout().mapv(T::of), weights, offsets, gaps, follows: Vec::new() })
+        Ok(Batch {
+            values: modelled.as_standard_layout().mapv(T::of),
+            weights,
+            offsets,
+            gaps,
+            follows: Vec::new(),
+        })
     }
 
     /// The same, with a note of which rows follow each other.
     pub(crate) fn sequences<T: Real>(&self, rows: &Rows, indices: &[usize]) -> Result<Batch<T>> {
-        let follows = [false].into_iter().chain(indices.windows(2).map(|pair| rows.successor(pair[0]) == Some(pair[1]))).collect();
+        let follows = [false]
+            .into_iter()
+            .chain(indices.windows(2).map(|pair| rows.successor(pair[0]) == Some(pair[1])))
+            .collect();
         Ok(Batch { follows, ..self.batch(rows, indices)? })
     }
 
@@ -129,7 +138,11 @@ impl Preparation {
     pub(crate) fn freedom(&self, standard: ArrayView1<f64>) -> Freedom {
         let missing: Vec<usize> = (0..standard.len()).filter(|&place| standard[place].is_nan()).collect();
         let filled = standard.mapv(|x| if x.is_nan() { 0.0 } else { x });
-        let direction = |(gap, place): (usize, usize)| self.rotation.as_ref().map_or(f64::from(missing[gap] == place), |rotation| rotation.forward[(missing[gap], place)]);
+        let direction = |(gap, place): (usize, usize)| {
+            self.rotation
+                .as_ref()
+                .map_or(f64::from(missing[gap] == place), |rotation| rotation.forward[(missing[gap], place)])
+        };
         Freedom {
             directions: Array2::from_shape_fn((missing.len(), standard.len()), direction),
             point: self.rotation.as_ref().map(|rotation| filled.dot(&rotation.forward)).unwrap_or(filled),

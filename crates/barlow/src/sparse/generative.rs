@@ -200,7 +200,8 @@ impl<T: Real> Reader<T> for Recogniser<'_> {
         &self,
         batch: &Batch<T>,
         row: usize,
-        _: [ArrayView1<f64>; 2], count: usize,
+        _: [ArrayView1<f64>; 2],
+        count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>> {
         let draws =
@@ -211,7 +212,8 @@ impl<T: Real> Reader<T> for Recogniser<'_> {
     fn completions(&self, batch: &Batch<T>) -> Result<Vec<Vec<Completion>>> {
         let complete = |(_, standard): &(usize, Array1<f64>)| {
             let (system, missing) = (self.gapped(), Marginals::places(standard.view()));
-            let (belief, weights) = (system.belief(standard.view(), self.effort), system.model.mixing.select(Axis(1), &missing));
+            let (belief, weights) =
+                (system.belief(standard.view(), self.effort), system.model.mixing.select(Axis(1), &missing));
             let means = belief.mean.dot(&weights) + system.model.mean.select(Axis(0), &missing);
             vec![Completion { share: 1.0, means, variances: belief.variances(weights.view()) }]
         };

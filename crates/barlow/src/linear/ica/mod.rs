@@ -269,7 +269,8 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         &self,
         batch: &Batch<T>,
         row: usize,
-        moments: [ArrayView1<f64>; 2], count: usize,
+        moments: [ArrayView1<f64>; 2],
+        count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>> {
         self.recogniser.draws(batch, row, moments, count, rng)

@@ -31,7 +31,12 @@ pub(super) struct Gap {
 }
 
 impl Gap {
-    pub fn new(freedom: &Freedom, mean: ArrayView1<f64>, whitener: ArrayView2<f64>, scale: &Scale) -> Result<Self> {
+    pub fn new(
+        freedom: &Freedom,
+        mean: ArrayView1<f64>,
+        whitener: ArrayView2<f64>,
+        scale: &Scale,
+    ) -> Result<Self> {
         let (width, count) = (mean.len(), freedom.directions.nrows());
         let (moves, aside) = freedom.directions.view().split_at(Axis(1), width);
         let (deviation, rest) = (&freedom.point.slice(s![..width]) - &mean, freedom.point.slice(s![width..]));
@@ -41,11 +46,17 @@ impl Gap {
         let (mut basis, mut scaled) = (factor.inverse_lower(), Array1::ones(count));
         if !rest.is_empty() {
             let within = product(product(basis.view(), inner.view()).view(), basis.t());
-            let (values, turn) = symmetric_eigen(within.view()).ok_or_else(|| Error::Failed("a row's gaps could not be resolved".into()))?;
+            let (values, turn) = symmetric_eigen(within.view())
+                .ok_or_else(|| Error::Failed("a row's gaps could not be resolved".into()))?;
             (basis, scaled) = (product(turn.t(), basis.view()), values.mapv(|value| value.clamp(0.0, 1.0)));
         }
         let pulls = [basis.dot(&whitened.dot(&point)), basis.dot(&aside.dot(&rest))];
-        let (distance, constant) = (point.dot(&point), 0.5 * (count as f64 - rest.len() as f64) * TAU.ln() - factor.half_log_determinant() - 0.5 * rest.dot(&rest));
+        let (distance, constant) = (
+            point.dot(&point),
+            0.5 * (count as f64 - rest.len() as f64) * TAU.ln()
+                - factor.half_log_determinant()
+                - 0.5 * rest.dot(&rest),
+        );
         let log_likelihood = |t: f64| {
             let precision = t.exp();
             let terms = scaled.iter().zip(&pulls[0]).zip(&pulls[1]).map(|((scaled, inner), outer)| {
@@ -75,7 +86,8 @@ impl Gap {
     /// The expectations of `exp t`, and of that times the deviation and times its outer product.
     pub fn moments(&self) -> (f64, Array1<f64>, Array2<f64>) {
         let count = self.scaled.len();
-        let (mut rows, mut doubt) = (Array2::ones((self.nodes.values.len(), count + 1)), Array1::zeros(count + 1));
+        let (mut rows, mut doubt) =
+            (Array2::ones((self.nodes.values.len(), count + 1)), Array1::zeros(count + 1));
         for (mut row, &(t, share)) in rows.outer_iter_mut().zip(&self.nodes.values) {
             let (means, variances) = self.at(t);
             row.slice_mut(s![1..]).assign(&means);
@@ -88,13 +100,18 @@ impl Gap {
     }
 
     pub fn completion(&self, share: f64) -> Completion {
-        let ([mut means, mut squares], spread) = ([(); 2].map(|()| Array1::zeros(self.scaled.len())), self.basis.pow2());
+        let ([mut means, mut squares], spread) =
+            ([(); 2].map(|()| Array1::zeros(self.scaled.len())), self.basis.pow2());
         for &(t, weight) in self.nodes.values.iter().filter(|node| node.1 > 0.0) {
             let (centres, variances) = self.at(t);
             let centres = centres.dot(&self.basis);
             squares.scaled_add(weight, &(centres.pow2() + variances.dot(&spread)));
             means.scaled_add(weight, &centres);
         }
-        Completion { share, variances: (squares - means.pow2()).mapv(|variance: f64| variance.max(0.0)), means }
+        Completion {
+            share,
+            variances: (squares - means.pow2()).mapv(|variance: f64| variance.max(0.0)),
+            means,
+        }
     }
 }

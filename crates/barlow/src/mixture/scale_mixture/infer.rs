@@ -40,12 +40,24 @@ pub(super) struct Explained {
 impl<'a, T: Real> LaidOut<'a, T> {
     pub fn new(model: &'a Scaled, preparation: &'a Preparation) -> Result<Self> {
         let (mixture, dims) = (&model.mixture, model.mixture.means.ncols() as f64);
-        let factors = (0..model.scales.len()).map(|component| cholesky(mixture.spread.matrix(component).view())).collect::<Result<Vec<_>>>()?;
+        let factors = (0..model.scales.len())
+            .map(|component| cholesky(mixture.spread.matrix(component).view()))
+            .collect::<Result<Vec<_>>>()?;
         let roots: Vec<_> = factors.iter().map(|factor| factor.inverse_lower()).collect();
-        let student = |scale: &Scale| if let Scale::Student(freedom) = scale { Some(Student::new(*freedom, dims)) } else { None };
+        let student = |scale: &Scale| {
+            if let Scale::Student(freedom) = scale { Some(Student::new(*freedom, dims)) } else { None }
+        };
         Ok(Self {
-            whiteners: roots.iter().zip(mixture.means.outer_iter()).map(|(root, mean)| Whitener::new(root.view(), mean)).collect(),
-            peaks: factors.iter().zip(&mixture.weights).map(|(factor, weight)| weight.ln() - factor.half_log_determinant() - 0.5 * dims * TAU.ln()).collect(),
+            whiteners: roots
+                .iter()
+                .zip(mixture.means.outer_iter())
+                .map(|(root, mean)| Whitener::new(root.view(), mean))
+                .collect(),
+            peaks: factors
+                .iter()
+                .zip(&mixture.weights)
+                .map(|(factor, weight)| weight.ln() - factor.half_log_determinant() - 0.5 * dims * TAU.ln())
+                .collect(),
             students: model.scales.iter().map(student).collect(),
             model,
             preparation,
@@ -54,8 +66,12 @@ impl<'a, T: Real> LaidOut<'a, T> {
     }
 
     fn accounts(&self, standard: ArrayView1<f64>) -> Result<Vec<Gap>> {
-        let (freedom, parts) = (self.preparation.freedom(standard), self.roots.iter().zip(&self.model.scales));
-        parts.zip(self.model.mixture.means.outer_iter()).map(|((root, scale), mean)| Gap::new(&freedom, mean, root.view(), scale)).collect()
+        let (freedom, parts) =
+            (self.preparation.freedom(standard), self.roots.iter().zip(&self.model.scales));
+        parts
+            .zip(self.model.mixture.means.outer_iter())
+            .map(|((root, scale), mean)| Gap::new(&freedom, mean, root.view(), scale))
+            .collect()
     }
 
     pub fn nodes(&self, component: usize, distance: f64) -> Nodes {
@@ -70,8 +86,12 @@ impl<'a, T: Real> LaidOut<'a, T> {
             whitener.add_distances(batch.flat(), &mut rows.clone(), &mut totals, &limits);
             for row in rows.iter().map(|&row| row as usize) {
                 let (distance, student) = (totals[row].wide(), self.students[component].as_ref());
-                let evidence = student.map_or_else(|| self.nodes(component, distance).log_evidence, |student| student.at(distance)[0]);
-                (distances[(row, component)], shares[(row, component)]) = (distance, self.peaks[component] + evidence);
+                let evidence = student.map_or_else(
+                    || self.nodes(component, distance).log_evidence,
+                    |student| student.at(distance)[0],
+                );
+                (distances[(row, component)], shares[(row, component)]) =
+                    (distance, self.peaks[component] + evidence);
             }
         }
         let gaps = batch.gaps.iter().map(|gap| self.accounts(gap.1.view())).collect::<Result<Vec<_>>>()?;
@@ -113,13 +133,24 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         Ok([mean, sd, shares])
     }
 
-    fn draws(&self, batch: &Batch<T>, row: usize, _: [ArrayView1<f64>; 2], count: usize, rng: &mut dyn Rng) -> Result<Array2<f64>> {
+    fn draws(
+        &self,
+        batch: &Batch<T>,
+        row: usize,
+        _: [ArrayView1<f64>; 2],
+        count: usize,
+        rng: &mut dyn Rng,
+    ) -> Result<Array2<f64>> {
         let mut alone = Batch::weighted(batch.values.select(ndarray::Axis(0), &[row]), Vec::new());
         alone.gaps.extend(batch.gap(row).map(|standard| (0, standard.to_owned())));
         let Explained { shares, distances, mut gaps, .. } = self.explain(&alone)?;
         let nodes: Vec<Nodes> = match gaps.pop() {
             Some(accounts) => accounts.into_iter().map(|account| account.nodes).collect(),
-            None => distances.iter().enumerate().map(|(component, &distance)| self.nodes(component, distance)).collect(),
+            None => distances
+                .iter()
+                .enumerate()
+                .map(|(component, &distance)| self.nodes(component, distance))
+                .collect(),
         };
         let mut draws = Array2::zeros((count, nodes.len()));
         for mut draw in draws.outer_iter_mut() {
@@ -132,7 +163,12 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
     fn completions(&self, batch: &Batch<T>) -> Result<Vec<Vec<Completion>>> {
         let Explained { shares, gaps, .. } = self.explain(batch)?;
         let complete = |((row, _), accounts): (&(usize, _), Vec<Gap>)| {
-            accounts.iter().zip(shares.row(*row)).filter(|part| *part.1 > 0.0).map(|(account, &share)| account.completion(share)).collect()
+            accounts
+                .iter()
+                .zip(shares.row(*row))
+                .filter(|part| *part.1 > 0.0)
+                .map(|(account, &share)| account.completion(share))
+                .collect()
         };
         Ok(batch.gaps.iter().zip(gaps).map(complete).collect())
     }

@@ -18,11 +18,7 @@ use scale::{Scale, pick};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Clusters,
-    clusters::checked,
-    gaussian_mixture::Covariance,
-};
+use super::{Clusters, clusters::checked, gaussian_mixture::Covariance};
 use crate::{
     Error, Result,
     gaussian::{Mixture, Spread, cholesky},
@@ -112,14 +108,25 @@ impl Options {
     }
 
     fn parameter_count(&self, columns: usize) -> usize {
-        let shape = if self.scale_prior == ScalePrior::Discrete { 2 * self.n_scales - 2 } else { usize::from(self.degrees_of_freedom.is_none()) };
+        let shape = if self.scale_prior == ScalePrior::Discrete {
+            2 * self.n_scales - 2
+        } else {
+            usize::from(self.degrees_of_freedom.is_none())
+        };
         self.n_components * (1 + columns + columns * (columns + 1) / 2 + shape) - 1
     }
 
     /// `shapes` has each component's numbers in a row.
     fn scaled(&self, mixture: Mixture, shapes: Array2<f64>) -> Result<Scaled> {
-        let scales = shapes.outer_iter().map(|numbers| self.first_scale().with_numbers(numbers.to_owned())).collect::<Option<_>>();
-        Ok(Scaled { mixture: checked(mixture)?, scales: scales.ok_or_else(|| Error::Model("a scale prior's parameters are out of range".into()))? })
+        let scales = shapes
+            .outer_iter()
+            .map(|numbers| self.first_scale().with_numbers(numbers.to_owned()))
+            .collect::<Option<_>>();
+        Ok(Scaled {
+            mixture: checked(mixture)?,
+            scales: scales
+                .ok_or_else(|| Error::Model("a scale prior's parameters are out of range".into()))?,
+        })
     }
 }
 
@@ -153,7 +160,8 @@ impl Family for Options {
     }
 
     fn adopt(&self, given: &Arrays) -> Result<(Self, Preparation, Scaled)> {
-        let largest = given.any::<ndarray::IxDyn>("covariances")?.fold(0.0, |largest: f64, &x| largest.max(x));
+        let largest =
+            given.any::<ndarray::IxDyn>("covariances")?.fold(0.0, |largest: f64, &x| largest.max(x));
         let (preparation, means) = Clusters::adopt_centres(given, "means", largest)?;
         let (count, mut options) = (means.nrows(), Self { n_components: means.nrows(), ..self.clone() });
         let shapes = match self.scale_prior {
@@ -161,12 +169,19 @@ impl Family for Options {
             ScalePrior::LogNormal => given.get("log_scale_sd", count)?.insert_axis(Axis(1)) * 2.0,
             ScalePrior::Discrete => {
                 options.n_scales = given.any::<Ix2>("scale_values")?.ncols().max(1);
-                let [values, weights] = ["scale_values", "scale_weights"].map(|name| given.get(name, (count, options.n_scales)));
+                let [values, weights] =
+                    ["scale_values", "scale_weights"].map(|name| given.get(name, (count, options.n_scales)));
                 let levels = [values?.ln() * -2.0, weights?];
-                Array2::from_shape_fn((count, 2 * options.n_scales), |(component, place)| levels[place % 2][(component, place / 2)])
+                Array2::from_shape_fn((count, 2 * options.n_scales), |(component, place)| {
+                    levels[place % 2][(component, place / 2)]
+                })
             }
         };
-        let mixture = Mixture { weights: given.get("weights", count)?, means, spread: Covariance::Full.adopt(given, count, &preparation)? };
+        let mixture = Mixture {
+            weights: given.get("weights", count)?,
+            means,
+            spread: Covariance::Full.adopt(given, count, &preparation)?,
+        };
         let scaled = options.scaled(mixture, shapes)?;
         Ok((options, preparation, scaled))
     }
@@ -190,7 +205,11 @@ impl Family for Options {
     fn load(&self, arrays: &Arrays, preparation: &Preparation) -> Result<Scaled> {
         let (count, width) = (self.n_components, preparation.layout().modelled);
         let spread = Spread::Dense(arrays.get("matrices", (count, width, width))?);
-        let mixture = Mixture { weights: arrays.get("weights", count)?, means: arrays.get("means", (count, width))?, spread };
+        let mixture = Mixture {
+            weights: arrays.get("weights", count)?,
+            means: arrays.get("means", (count, width))?,
+            spread,
+        };
         self.scaled(mixture, arrays.get("shapes", (count, self.first_scale().numbers().len()))?)
     }
 
@@ -220,15 +239,19 @@ impl Latent for Scaled {
     }
 
     fn decode(&self, codes: ArrayView2<f64>, _: &Preparation) -> Array2<f64> {
-        let totals: Array1<f64> = codes.sum_axis(Axis(1)).mapv(|total| if total == 0.0 { 1.0 } else { total });
+        let totals: Array1<f64> =
+            codes.sum_axis(Axis(1)).mapv(|total| if total == 0.0 { 1.0 } else { total });
         product(codes, self.mixture.means.view()) / totals.insert_axis(Axis(1))
     }
 
     fn generator(&self, _: &Preparation) -> Result<impl Fn(usize, &mut dyn Rng) -> [Array2<f64>; 2] + Sync> {
         let Mixture { weights, means, spread } = &self.mixture;
-        let roots = (0..self.units()).map(|component| Ok(cholesky(spread.matrix(component).view())?.lower())).collect::<Result<Vec<_>>>()?;
+        let roots = (0..self.units())
+            .map(|component| Ok(cholesky(spread.matrix(component).view())?.lower()))
+            .collect::<Result<Vec<_>>>()?;
         Ok(move |count: usize, rng: &mut dyn Rng| {
-            let (mut rows, mut causes) = (normals((count, means.ncols()), rng), Array2::zeros((count, self.units())));
+            let (mut rows, mut causes) =
+                (normals((count, means.ncols()), rng), Array2::zeros((count, self.units())));
             for (row, mut cause) in rows.outer_iter_mut().zip(causes.outer_iter_mut()) {
                 let component = pick(weights.iter().copied(), rng);
                 cause[component] = (-0.5 * self.scales[component].draw(rng)).exp();

@@ -40,7 +40,13 @@ impl Nodes {
 
 impl Scale {
     pub fn first(prior: ScalePrior, levels: usize, freedom: Option<f64>) -> Self {
-        let level = |(level, what)| if what == 0 { 4.0 * ((level as f64 + 0.5) / levels as f64 - 0.5) } else { (levels as f64).recip() };
+        let level = |(level, what)| {
+            if what == 0 {
+                4.0 * ((level as f64 + 0.5) / levels as f64 - 0.5)
+            } else {
+                (levels as f64).recip()
+            }
+        };
         match prior {
             ScalePrior::Student => Self::Student(freedom.unwrap_or(4.0)),
             ScalePrior::LogNormal => Self::LogNormal(0.7),
@@ -64,14 +70,17 @@ impl Scale {
                 let mut levels = numbers.into_shape_with_order(levels.dim()).ok()?;
                 let total = levels.column(1).sum();
                 levels.column_mut(1).mapv_inplace(|weight| weight / total);
-                (total > 0.0 && levels.outer_iter().all(|level| level[0].abs() < 200.0 && level[1] >= 0.0)).then_some(Self::Discrete(levels))
+                (total > 0.0 && levels.outer_iter().all(|level| level[0].abs() < 200.0 && level[1] >= 0.0))
+                    .then_some(Self::Discrete(levels))
             }
         }
     }
 
     pub fn draw(&self, rng: &mut dyn Rng) -> f64 {
         match self {
-            Self::Student(freedom) => rng.sample(Gamma::new(0.5 * freedom, 2.0 / freedom).expect("in range")).max(1e-300).ln(),
+            Self::Student(freedom) => {
+                rng.sample(Gamma::new(0.5 * freedom, 2.0 / freedom).expect("in range")).max(1e-300).ln()
+            }
             Self::LogNormal(spread) => spread * rng.sample::<f64, _>(StandardNormal),
             Self::Discrete(levels) => levels[(pick(levels.column(1).iter().copied(), rng), 0)],
         }
@@ -88,7 +97,8 @@ impl Scale {
     pub fn nodes(&self, dims: f64, distance: f64, log_likelihood: impl Fn(f64) -> f64) -> Nodes {
         let walk = |stiffness: f64, log_prior: &dyn Fn(f64) -> f64| {
             let start = ((dims + stiffness) / (distance + stiffness)).ln();
-            let (step, mut values, mut top) = ((0.8 / (dims + stiffness + start.abs() * stiffness).sqrt()).min(0.35), Vec::new(), f64::MIN);
+            let (step, mut values, mut top) =
+                ((0.8 / (dims + stiffness + start.abs() * stiffness).sqrt()).min(0.35), Vec::new(), f64::MIN);
             for (first, stride) in [(start, step), (start - step, -step)] {
                 let mut last = f64::MIN;
                 for t in (0..20_000).map(|count| first + f64::from(count) * stride) {
@@ -112,7 +122,10 @@ impl Scale {
                 let constant = -(spread * TAU.sqrt()).ln();
                 walk(2.0 / (spread * spread), &|t| constant - 0.5 * (t / spread).powi(2))
             }
-            Self::Discrete(levels) => levels.outer_iter().map(|level| (level[0], level[1].ln() + log_likelihood(level[0]))).collect(),
+            Self::Discrete(levels) => levels
+                .outer_iter()
+                .map(|level| (level[0], level[1].ln() + log_likelihood(level[0])))
+                .collect(),
         };
         let log_evidence = normalise(values.iter_mut().map(|value| &mut value.1).collect());
         Nodes { values, log_evidence }
@@ -132,7 +145,11 @@ impl Scale {
     /// `distance` gives the expected squared distance at the node with a given number.
     pub fn add(&self, sums: &mut Array2<f64>, nodes: &Nodes, weight: f64, distance: impl Fn(usize) -> f64) {
         for (node, &(t, share)) in nodes.values.iter().enumerate() {
-            let (row, terms) = if let Self::Discrete(_) = self { (node, [1.0, t.exp() * distance(node), 0.0, 0.0]) } else { (0, [1.0, t, t * t, t.exp()]) };
+            let (row, terms) = if let Self::Discrete(_) = self {
+                (node, [1.0, t.exp() * distance(node), 0.0, 0.0])
+            } else {
+                (0, [1.0, t, t * t, t.exp()])
+            };
             sums.row_mut(row).iter_mut().zip(terms).for_each(|(sum, term)| *sum += weight * share * term);
         }
     }
@@ -141,11 +158,18 @@ impl Scale {
     pub fn learned(&self, sums: &Array2<f64>, dims: f64, fixed: Option<f64>) -> (Self, f64) {
         let means = sums.row(0).mapv(|sum| sum / sums[(0, 0)]);
         match self {
-            Self::Student(_) => (Self::Student(fixed.unwrap_or_else(|| freedom_for(means[3].ln() - means[1]))), means[3]),
-            Self::LogNormal(_) => (Self::LogNormal((means[2] - means[1].powi(2)).max(0.0).sqrt().clamp(SPREAD[0], SPREAD[1])), means[1].exp()),
+            Self::Student(_) => {
+                (Self::Student(fixed.unwrap_or_else(|| freedom_for(means[3].ln() - means[1]))), means[3])
+            }
+            Self::LogNormal(_) => (
+                Self::LogNormal((means[2] - means[1].powi(2)).max(0.0).sqrt().clamp(SPREAD[0], SPREAD[1])),
+                means[1].exp(),
+            ),
             Self::Discrete(levels) => {
                 let weights = &sums.column(0) / sums.column(0).sum();
-                let moves = sums.map_axis(Axis(1), |sums| ((dims * sums[0] + 1e-9) / (sums[1] + 1e-9)).ln().clamp(-2.0, 2.0));
+                let moves = sums.map_axis(Axis(1), |sums| {
+                    ((dims * sums[0] + 1e-9) / (sums[1] + 1e-9)).ln().clamp(-2.0, 2.0)
+                });
                 let values = (&levels.column(0) + moves).mapv(|t| t.clamp(-30.0, 30.0));
                 let (middle, mut levels) = (values.dot(&weights), levels.clone());
                 levels.slice_mut(s![.., 0]).assign(&(values - middle));
@@ -167,7 +191,12 @@ pub(super) struct Student {
 impl Student {
     pub fn new(freedom: f64, dims: f64) -> Self {
         let half_sum = 0.5 * (freedom + dims);
-        Self { freedom, half_sum, constant: gamma_constant(0.5 * freedom) + libm::lgamma(half_sum), digamma: digamma(half_sum) }
+        Self {
+            freedom,
+            half_sum,
+            constant: gamma_constant(0.5 * freedom) + libm::lgamma(half_sum),
+            digamma: digamma(half_sum),
+        }
     }
 
     /// The logarithm of the evidence, and the expected `t` and `exp t`.

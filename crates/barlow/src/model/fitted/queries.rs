@@ -33,7 +33,7 @@ impl<'a> Query<'a> {
         let rows = model.preparation.rows(data, Sampling::Tiled)?;
         check_result_size(rows.len(), per_row)?;
         let order = model.parameters.is_temporal().then(|| rows.in_sequences());
-Ok(Self { rows, order, preparation: &model.preparation, units: model.parameters.units(), run })
+        Ok(Self { rows, order, preparation: &model.preparation, units: model.parameters.units(), run })
     }
 
     fn indices(&self, block: Range<usize>) -> Vec<usize> {
@@ -41,17 +41,31 @@ Ok(Self { rows, order, preparation: &model.preparation, units: model.parameters.
     }
 
     /// `gather` is told which rows each result is for. They come in order, except for a model of time.
-    fn each<T: Real, R: Send>(&self, work: impl Fn(&Batch<T>) -> Result<R> + Sync, mut gather: impl FnMut(&[usize], R) + Send) -> Result<()> {
+    fn each<T: Real, R: Send>(
+        &self,
+        work: impl Fn(&Batch<T>) -> Result<R> + Sync,
+        mut gather: impl FnMut(&[usize], R) + Send,
+    ) -> Result<()> {
         let (count, width) = (self.rows.len(), self.rows.width());
         let prepare = if self.order.is_some() { Preparation::sequences } else { Preparation::batch };
         let work = |block| work(&prepare(self.preparation, &self.rows, &self.indices(block))?);
-        let batch_rows = if self.order.is_some() { SEQUENCE_ROWS } else { (65_536 / width.max(self.units)).clamp(64, 2048) };
+        let batch_rows = if self.order.is_some() {
+            SEQUENCE_ROWS
+        } else {
+            (65_536 / width.max(self.units)).clamp(64, 2048)
+        };
         self.run.install_for(count.saturating_mul(width * self.units.max(WORK)), || {
-            self.run.for_blocks("inferring", count, batch_rows, work, |block, result| gather(&self.indices(block), result))
+            self.run.for_blocks("inferring", count, batch_rows, work, |block, result| {
+                gather(&self.indices(block), result)
+            })
         })
     }
 
-    fn table<T: Real>(&self, columns: usize, work: impl Fn(&Batch<T>) -> Result<Array2<f64>> + Sync) -> Result<Array2<f64>> {
+    fn table<T: Real>(
+        &self,
+        columns: usize,
+        work: impl Fn(&Batch<T>) -> Result<Array2<f64>> + Sync,
+    ) -> Result<Array2<f64>> {
         let mut all = Array2::zeros((self.rows.len(), columns));
         self.each(work, |rows, part| scatter(&part, rows, &mut all))?;
         Ok(all)
@@ -140,11 +154,7 @@ impl<O: Family> ScoreSamples for Fitted<O> {
                 kind = kind.max(accuracy);
             })
         })?;
-        Ok(Likelihood {
-            values,
-            kind,
-            parameters: self.options.free_parameters(&self.parameters),
-        })
+        Ok(Likelihood { values, kind, parameters: self.options.free_parameters(&self.parameters) })
     }
 }
 
@@ -202,7 +212,8 @@ impl<O: Family> Infer for Fitted<O> {
             })
         })?;
         let layer = |units: Range<usize>| {
-            let [mean, sd, active] = summaries.each_ref().map(|all| all.slice(s![.., units.clone()]).to_owned());
+            let [mean, sd, active] =
+                summaries.each_ref().map(|all| all.slice(s![.., units.clone()]).to_owned());
             LayerPosterior {
                 ess: Array2::from_elem(mean.dim(), f64::INFINITY),
                 r_hat: Array2::ones(mean.dim()),
@@ -283,6 +294,12 @@ impl<O: Family> Sample for Fitted<O> {
                 causes.slice_mut(s![block, ..]).assign(&their_causes);
             })
         })?;
-        Ok(Samples { data, causes: layers(&self.parameters).into_iter().map(|units| causes.slice(s![.., units]).to_owned()).collect() })
+        Ok(Samples {
+            data,
+            causes: layers(&self.parameters)
+                .into_iter()
+                .map(|units| causes.slice(s![.., units]).to_owned())
+                .collect(),
+        })
     }
 }

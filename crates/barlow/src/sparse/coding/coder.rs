@@ -137,7 +137,8 @@ impl<'a, T: Real> Coder<'a, T> {
     /// move a row are taken out of it and of the atoms.
     fn code_without(&self, batch: &Batch<T>, rows: &[usize]) -> Coded<T> {
         let ((count, width), size) = (self.atoms.dim(), self.preparation.varying().len());
-        let weights = Array1::from_shape_fn(size, |place| if place < width { 1.0 } else { self.aside_weight });
+        let weights =
+            Array1::from_shape_fn(size, |place| if place < width { 1.0 } else { self.aside_weight });
         let (mut all, mut free) = (Array2::zeros((count + rows.len(), size)), Array2::zeros((0, size)));
         all.slice_mut(s![..count, ..width]).assign(&self.atoms.mapv(T::wide));
         for (index, &row) in rows.iter().enumerate() {

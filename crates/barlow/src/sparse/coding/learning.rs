@@ -4,11 +4,7 @@ use barlow_kernels::{Key, linalg::gram};
 use ndarray::{Array1, Array2, Axis, s};
 use rand::RngExt;
 
-use super::{
-    Dictionary, Inference, Learning, Options,
-    coder::Rule,
-    statistics::Statistics,
-};
+use super::{Dictionary, Inference, Learning, Options, coder::Rule, statistics::Statistics};
 use crate::{
     Result,
     gaussian::check_dense_size,

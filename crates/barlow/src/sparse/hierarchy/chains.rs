@@ -12,6 +12,7 @@ use std::f32::consts::{LN_2, SQRT_2, TAU};
 use barlow_kernels::Real;
 
 use super::rows::{Rows, zip};
+use crate::sparse::Prior;
 
 /// The sparse prior's corner is rounded over this width, squared.
 const ROUNDING: f32 = 1e-3;
@@ -39,7 +40,16 @@ impl<'a> Chains<'a> {
             let links = f32::from(u8::from(follows[row]) + u8::from(follows[row + 1]));
             zip!(own.row_mut(row), rho => |own, &rho| *own = 1.0 + links * rho * rho / (1.0 - rho * rho));
         }
-        Self { follows, rho, ties: rho.iter().map(|rho| rho / (1.0 - rho * rho)).collect(), is_sparse, own, evidence, pivots, variances }
+        Self {
+            follows,
+            rho,
+            ties: rho.iter().map(|rho| rho / (1.0 - rho * rho)).collect(),
+            is_sparse,
+            own,
+            evidence,
+            pivots,
+            variances,
+        }
     }
 
     /// The rows of each sequence.
@@ -100,14 +110,20 @@ impl<'a> Chains<'a> {
     /// the prior's cost.
     pub fn cost(&self, means: &Rows, row: usize, count: usize, temperature: f32) -> f64 {
         let term = |unit: usize| {
-            let (mean, variance, log_pivot) = (means.row(row)[unit], self.variances.row(row)[unit], self.pivots.row(row)[unit].logarithm());
+            let (mean, variance, log_pivot) =
+                (means.row(row)[unit], self.variances.row(row)[unit], self.pivots.row(row)[unit].logarithm());
             let entropy = temperature * 0.5 * (log_pivot + TAU.ln() + 1.0);
             if self.is_sparse {
-                return SQRT_2 * (mean * mean + variance + ROUNDING).sqrt() + 0.5 * LN_2 - entropy;
+                return SQRT_2
+                    * Prior::Laplace(0.0).expectations(mean.into(), variance.sqrt().into()).0 as f32
+                    + 0.5 * LN_2
+                    - entropy;
             }
             let rho = if self.follows[row] { self.rho[unit] } else { 0.0 };
             let (step, room) = (mean - rho * means.row(row.saturating_sub(1))[unit], 1.0 - rho * rho);
-            0.5 * (step * step / room + (TAU * room).logarithm() + temperature - self.evidence.row(row)[unit] * variance) - entropy
+            0.5 * (step * step / room + (TAU * room).logarithm() + temperature
+                - self.evidence.row(row)[unit] * variance)
+                - entropy
         };
         (0..count).map(|unit| f64::from(term(unit))).sum()
     }
@@ -115,8 +131,12 @@ impl<'a> Chains<'a> {
     /// If `row` follows another: each multiplier's expected product with its value there, and the mean of their squares.
     pub fn lagged(&self, means: &Rows, row: usize) -> impl Iterator<Item = [f32; 2]> {
         (0..if self.follows[row] { self.rho.len() } else { 0 }).map(move |unit| {
-            let [(mean, variance), (before, doubt)] = [row, row - 1].map(|row| (means.row(row)[unit], self.variances.row(row)[unit]));
-            [mean * before + self.ties[unit] * self.pivots.row(row - 1)[unit] * variance, 0.5 * (mean * mean + variance + before * before + doubt)]
+            let [(mean, variance), (before, doubt)] =
+                [row, row - 1].map(|row| (means.row(row)[unit], self.variances.row(row)[unit]));
+            [
+                mean * before + self.ties[unit] * self.pivots.row(row - 1)[unit] * variance,
+                0.5 * (mean * mean + variance + before * before + doubt),
+            ]
         })
     }
 }

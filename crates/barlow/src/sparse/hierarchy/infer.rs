@@ -98,7 +98,9 @@ impl Search {
     fn turn(&mut self, groups: &[std::ops::Range<usize>]) {
         for rows in groups {
             let slope = dot(self.gradient.span(rows), self.scaled.span(rows));
-            let keep = ((slope - dot(self.gradient.span(rows), self.last_scaled.span(rows))) / self.last_slopes[rows.start]).clamp(0.0, 0.9);
+            let keep = ((slope - dot(self.gradient.span(rows), self.last_scaled.span(rows)))
+                / self.last_slopes[rows.start])
+                .clamp(0.0, 0.9);
             self.last_slopes[rows.start] = slope.max(1e-20);
             zip!(self.direction.span_mut(rows), self.scaled.span(rows) => |direction, &scaled| *direction = scaled + keep * *direction);
         }
@@ -114,7 +116,8 @@ fn exp(x: f32) -> f32 {
 
 impl<'a> Packed<'a> {
     pub fn new(model: &'a Hierarchy, preparation: &'a Preparation) -> Result<Self> {
-        let (weights, squares, products) = (model.weights.view(), model.weights.pow2(), gram(model.basis.view()) / model.noise);
+        let (weights, squares, products) =
+            (model.weights.view(), model.weights.pow2(), gram(model.basis.view()) / model.noise);
         let padded_vector = |values: Array1<f64>| Rows::of(values.insert_axis(Axis(0)).view()).all().to_vec();
         let root = cholesky((Array2::from_diag(&(-&model.bias).exp()) + &products).view())?.inverse_lower();
         Ok(Self {
@@ -136,10 +139,14 @@ impl<'a> Packed<'a> {
         let (width, sd, narrow) = (self.model.basis.ncols(), self.model.noise.sqrt(), |x: f64| x as f32);
         let hide = |(row, standard): &(usize, Array1<f64>)| {
             let freedom = self.preparation.freedom(standard.view());
-            let weights = Array1::from_shape_fn(standard.len(), |place| if place < width { sd.recip() } else { 1.0 });
+            let weights =
+                Array1::from_shape_fn(standard.len(), |place| if place < width { sd.recip() } else { 1.0 });
             let (point, mut free) = (freedom.point * &weights, freedom.directions * &weights);
             let log_volume = orthonormalise(&mut free);
-            data.row_mut(*row).iter_mut().zip(point.iter().take(width)).for_each(|(value, x)| *value = (x * sd) as f32);
+            data.row_mut(*row)
+                .iter_mut()
+                .zip(point.iter().take(width))
+                .for_each(|(value, x)| *value = (x * sd) as f32);
             let (inner, aside) = free.view().split_at(Axis(1), width);
             Hidden {
                 row: *row,
@@ -166,13 +173,26 @@ impl<'a> Packed<'a> {
     }
 
     pub fn infer<T: Real>(&self, batch: &Batch<T>, temperature: f32, rounds: usize) -> Belief<'_> {
-        let (count, (features, width), units) = (batch.len(), self.model.basis.dim(), self.model.weights.nrows());
+        let (count, (features, width), units) =
+            (batch.len(), self.model.basis.dim(), self.model.weights.nrows());
         let mut data = Rows::of(batch.values.view());
         let hidden = self.hidden(batch, &mut data);
-        let [mut means, mut variances, mut precisions, mut surprises, mut lengths, mut pulls, mut logs, mut spreads, mut images] = [(); 9].map(|()| Rows::zeros(count, features));
+        let [
+            mut means,
+            mut variances,
+            mut precisions,
+            mut surprises,
+            mut lengths,
+            mut pulls,
+            mut logs,
+            mut spreads,
+            mut images,
+        ] = [(); 9].map(|()| Rows::zeros(count, features));
         let [mut multipliers, mut prior_pulls] = [(); 2].map(|()| Rows::zeros(count, units));
-        let mut chains = Chains::new(count, &batch.follows, &self.rho, self.model.options.prior == Prior::Laplace);
-        let (sequences, singles): (_, Vec<_>) = (chains.sequences(), (0..count).map(|row| row..row + 1).collect());
+        let mut chains =
+            Chains::new(count, &batch.follows, &self.rho, self.model.options.prior == Prior::Laplace);
+        let (sequences, singles): (_, Vec<_>) =
+            (chains.sequences(), (0..count).map(|row| row..row + 1).collect());
         let (mut lower, mut upper) = (Search::new(count, features), Search::new(count, units));
 
         self.drive.apply(&data, &mut pulls);
@@ -202,7 +222,10 @@ impl<'a> Packed<'a> {
                     self.multiply(&lower.direction, &mut images, &hidden);
                     for row in 0..count {
                         let (direction, image) = (lower.direction.row(row), images.row(row));
-                        let bend = dot(direction, image) + paired_sum(direction, precisions.row(row), |direction, precision| direction * direction * precision);
+                        let bend = dot(direction, image)
+                            + paired_sum(direction, precisions.row(row), |direction, precision| {
+                                direction * direction * precision
+                            });
                         let step = dot(direction, lower.gradient.row(row)) / bend.max(1e-20);
                         zip!(means.row_mut(row), direction => |mean, &direction| *mean += step * direction);
                         zip!(pulls.row_mut(row), image => |pull, &image| *pull -= step * image);
@@ -233,11 +256,17 @@ impl<'a> Packed<'a> {
                     zip!(surprises.all_mut(), precisions.all(), variances.all() => |surprise, &precision, &variance| *surprise *= 1.0 - 0.6 * temperature * precision * variance);
                     for rows in &sequences {
                         let (direction, image) = (upper.direction.span(rows), images.span(rows));
-                        let bend = dot(direction, prior_pulls.span(rows)) + 0.5 * paired_sum(image, surprises.span(rows), |image, surprise| image * image * surprise);
+                        let bend = dot(direction, prior_pulls.span(rows))
+                            + 0.5
+                                * paired_sum(image, surprises.span(rows), |image, surprise| {
+                                    image * image * surprise
+                                });
                         let step = dot(direction, upper.gradient.span(rows)) / bend.max(1e-20);
                         for row in rows.clone() {
                             // The bits of a size are in the order of the sizes, and integers' maximum vectorises.
-                            let longest = f32::from_bits(images.row(row).iter().map(|image| image.abs().to_bits()).max().unwrap_or(0));
+                            let longest = f32::from_bits(
+                                images.row(row).iter().map(|image| image.abs().to_bits()).max().unwrap_or(0),
+                            );
                             let step = step * (LONGEST_STEP / (step.abs() * longest)).min(1.0);
                             zip!(multipliers.row_mut(row), upper.direction.row(row) => |multiplier, &direction| *multiplier += step * direction);
                             zip!(logs.row_mut(row), images.row(row) => |log, &image| *log += step * image);
@@ -252,25 +281,45 @@ impl<'a> Packed<'a> {
         zip!(residuals.all_mut(), data.all() => |residual, &value| *residual = value - *residual);
         let mut objective = Array1::from_elem(count, -0.5 * width as f64 * (TAU * noise).ln());
         for gap in &hidden {
-            let (mut residual, sd) = (ndarray::ArrayViewMut1::from(&mut residuals.row_mut(gap.row)[..width]), noise.sqrt() as f32);
+            let (mut residual, sd) =
+                (ndarray::ArrayViewMut1::from(&mut residuals.row_mut(gap.row)[..width]), noise.sqrt() as f32);
             let along = gap.free.dot(&residual) / sd + gap.aside.dot(&gap.aside_point);
             residual.scaled_add(-sd, &along.dot(&gap.free));
-            let (aside, spare) = (&gap.aside_point - along.dot(&gap.aside), gap.aside.nrows() as f64 - gap.aside.ncols() as f64);
-            objective[gap.row] += 0.5 * (spare * TAU.ln() - f64::from(aside.dot(&aside))) - gap.log_volume + self.preparation.layout().log_volume;
+            let (aside, spare) = (
+                &gap.aside_point - along.dot(&gap.aside),
+                gap.aside.nrows() as f64 - gap.aside.ncols() as f64,
+            );
+            objective[gap.row] += 0.5 * (spare * TAU.ln() - f64::from(aside.dot(&aside))) - gap.log_volume
+                + self.preparation.layout().log_volume;
         }
         vectorised(
             #[inline(always)]
             || {
                 for (row, objective) in objective.iter_mut().enumerate() {
-                    let (terms, cold) = (&mut images.row_mut(row)[..features], (1.0 - temperature) * TAU.ln() as f32);
+                    let (terms, cold) =
+                        (&mut images.row_mut(row)[..features], (1.0 - temperature) * TAU.ln() as f32);
                     zip!(terms, variances.row(row), lengths.row(row), logs.row(row), surprises.row(row) => |term, &variance, &length, &log, &surprise| {
                         *term = temperature * (variance.logarithm() + 1.0 - variance * length) - cold - log - surprise
                     });
-                    let (terms, error) = (&images.row(row)[..features], dot(residuals.row(row), residuals.row(row)));
-                    *objective += 0.5 * (f64::from(paired_sum(terms, terms, |term, _| term)) - f64::from(error) / noise) - chains.cost(&multipliers, row, units, temperature);
+                    let (terms, error) =
+                        (&images.row(row)[..features], dot(residuals.row(row), residuals.row(row)));
+                    *objective += 0.5
+                        * (f64::from(paired_sum(terms, terms, |term, _| term)) - f64::from(error) / noise)
+                        - chains.cost(&multipliers, row, units, temperature);
                 }
             },
         );
-        Belief { means, variances, precisions, surprises, lengths, residuals, multipliers, chains, hidden, objective }
+        Belief {
+            means,
+            variances,
+            precisions,
+            surprises,
+            lengths,
+            residuals,
+            multipliers,
+            chains,
+            hidden,
+            objective,
+        }
     }
 }

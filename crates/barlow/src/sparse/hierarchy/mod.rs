@@ -65,16 +65,21 @@ impl Hierarchy {
         let ((units, features), width) = (self.weights.dim(), self.basis.ncols());
         check_dense_size(1, units.max(features).max(width), "a variance hierarchy")?;
         let is_placed = self.options.sheet_shape().is_none_or(|[height, width]| height * width == features);
-        let is_sound = units * features * width > 0 && is_placed && self.noise > 0.0 && self.persistence.iter().all(|rho| (0.0..0.9999).contains(rho));
+        let is_sound = units * features * width > 0
+            && is_placed
+            && self.noise > 0.0
+            && self.persistence.iter().all(|rho| (0.0..0.9999).contains(rho));
         let problem = "each layer needs a unit, any sheet a place for each feature, the noise must be above zero, and a persistence from 0 to below 1";
         is_sound.then_some(self).ok_or_else(|| Error::Model(problem.into()))
     }
 
     /// Puts the strongest multipliers first, each raising the variances on the whole.
     fn arranged(mut self) -> Self {
-        let (strengths, mut order) = (self.weights.pow2().sum_axis(Axis(1)), (0..self.weights.nrows()).collect::<Vec<_>>());
+        let (strengths, mut order) =
+            (self.weights.pow2().sum_axis(Axis(1)), (0..self.weights.nrows()).collect::<Vec<_>>());
         order.sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
-        (self.weights, self.persistence) = (self.weights.select(Axis(0), &order), self.persistence.select(Axis(0), &order));
+        (self.weights, self.persistence) =
+            (self.weights.select(Axis(0), &order), self.persistence.select(Axis(0), &order));
         self.weights.outer_iter_mut().for_each(|mut field| field *= field.sum().signum());
         self
     }
@@ -84,7 +89,8 @@ impl Family for Options {
     type Parameters = Hierarchy;
     const NAME: &'static str = "variance-hierarchy";
     const CLASS: &'static str = "VarianceHierarchy";
-    const SUMMARY: &'static str = "Karklin and Lewicki's hierarchy: features, and multipliers that set their variances.";
+    const SUMMARY: &'static str =
+        "Karklin and Lewicki's hierarchy: features, and multipliers that set their variances.";
     const STARTS: &'static [&'static str] = &["components"];
 
     fn objective(&self, _: &Hierarchy) -> &'static str {
@@ -115,13 +121,26 @@ impl Family for Options {
     }
 
     fn adopt(&self, given: &Arrays) -> Result<(Self, Preparation, Hierarchy)> {
-        given.expect_only(&["components", "mean", "multipliers", "biases", "noise_variance", "persistence"])?;
+        given.expect_only(&[
+            "components",
+            "mean",
+            "multipliers",
+            "biases",
+            "noise_variance",
+            "persistence",
+        ])?;
         let (basis, mean) = given.components_and_mean()?;
         let ((features, width), units) = (basis.dim(), given.any::<Ix2>("multipliers")?.nrows());
-        let or_zeros = |name, length| if given.has(name) { given.get(name, length) } else { Ok(Array1::zeros(length)) };
+        let or_zeros =
+            |name, length| if given.has(name) { given.get(name, length) } else { Ok(Array1::zeros(length)) };
         let bias = or_zeros("biases", features)?;
         let unit = (0.5 * bias.mean().unwrap_or(0.0)).exp();
-        let options = Self { n_components: Some(features), n_multipliers: Some(units), temporal: self.temporal || given.has("persistence"), ..self.clone() };
+        let options = Self {
+            n_components: Some(features),
+            n_multipliers: Some(units),
+            temporal: self.temporal || given.has("persistence"),
+            ..self.clone()
+        };
         let model = Hierarchy {
             options: options.clone(),
             weights: given.get("multipliers", (units, features))?,
@@ -158,7 +177,11 @@ impl Family for Options {
     }
 
     fn free_parameters(&self, model: &Hierarchy) -> usize {
-        model.basis.len() + model.weights.len() + model.basis.ncols() + 1 + usize::from(self.temporal) * model.persistence.len()
+        model.basis.len()
+            + model.weights.len()
+            + model.basis.ncols()
+            + 1
+            + usize::from(self.temporal) * model.persistence.len()
     }
 }
 
@@ -195,15 +218,22 @@ impl Latent for Hierarchy {
         product(codes, self.basis.view()) / preparation.unit()
     }
 
-    fn generator(&self, preparation: &Preparation) -> Result<impl Fn(usize, &mut dyn Rng) -> [Array2<f64>; 2] + Sync> {
+    fn generator(
+        &self,
+        preparation: &Preparation,
+    ) -> Result<impl Fn(usize, &mut dyn Rng) -> [Array2<f64>; 2] + Sync> {
         let (unit, (units, features)) = (preparation.unit(), self.weights.dim());
         Ok(move |count: usize, rng: &mut dyn Rng| {
             let multipliers = match self.options.prior {
                 Prior::Gaussian => normals((count, units), rng),
-                Prior::Laplace => Array2::from_shape_simple_fn((count, units), || FRAC_1_SQRT_2 * sparse::Prior::Laplace(0.0).draw(rng)),
+                Prior::Laplace => Array2::from_shape_simple_fn((count, units), || {
+                    FRAC_1_SQRT_2 * sparse::Prior::Laplace(0.0).draw(rng)
+                }),
             };
-            let codes = ((product(multipliers.view(), self.weights.view()) + &self.bias) / 2.0).exp() * normals((count, features), rng);
-            let rows = product(codes.view(), self.basis.view()) + normals((count, self.basis.ncols()), rng) * self.noise.sqrt();
+            let codes = ((product(multipliers.view(), self.weights.view()) + &self.bias) / 2.0).exp()
+                * normals((count, features), rng);
+            let rows = product(codes.view(), self.basis.view())
+                + normals((count, self.basis.ncols()), rng) * self.noise.sqrt();
             [rows, concatenate![Axis(1), codes * unit, multipliers]]
         })
     }
@@ -216,7 +246,11 @@ impl Latent for Hierarchy {
 impl Packed<'_> {
     /// The rows that say nothing, and that no other row speaks for.
     fn blank<T: Real>(&self, batch: &Batch<T>) -> impl Iterator<Item = usize> {
-        batch.gaps.iter().filter(|gap| !self.model.options.temporal && gap.1.iter().all(|x| x.is_nan())).map(|gap| gap.0)
+        batch
+            .gaps
+            .iter()
+            .filter(|gap| !self.model.options.temporal && gap.1.iter().all(|x| x.is_nan()))
+            .map(|gap| gap.0)
     }
 
     /// Each coefficient's variance under the prior.
@@ -243,18 +277,33 @@ impl<T: Real> Reader<T> for Packed<'_> {
 
     fn posterior(&self, batch: &Batch<T>) -> Result<[Array2<f64>; 3]> {
         let (belief, (units, features)) = (self.infer(batch, 1.0, ROUNDS), self.model.weights.dim());
-        let both = |lower: &rows::Rows, upper: &rows::Rows| concatenate![Axis(1), lower.view(features), upper.view(units)].mapv(f64::from);
-        let (mut mean, mut variance) = (both(&belief.means, &belief.multipliers), both(&belief.variances, &belief.chains.variances));
+        let both = |lower: &rows::Rows, upper: &rows::Rows| {
+            concatenate![Axis(1), lower.view(features), upper.view(units)].mapv(f64::from)
+        };
+        let (mut mean, mut variance) =
+            (both(&belief.means, &belief.multipliers), both(&belief.variances, &belief.chains.variances));
         for row in self.blank(batch) {
             mean.row_mut(row).fill(0.0);
             variance.row_mut(row).assign(&concatenate![Axis(0), self.prior_variances(), Array1::ones(units)]);
         }
-        let (sd, scale) = (variance.sqrt(), Array1::from_shape_fn(features + units, |unit| if unit < features { self.preparation.unit() } else { 1.0 }));
+        let (sd, scale) = (
+            variance.sqrt(),
+            Array1::from_shape_fn(features + units, |unit| {
+                if unit < features { self.preparation.unit() } else { 1.0 }
+            }),
+        );
         let active = (&mean / &sd).mapv(normal_cdf);
         Ok([mean * &scale, sd * &scale, active])
     }
 
-    fn draws(&self, _: &Batch<T>, _: usize, [mean, sd]: [ArrayView1<f64>; 2], count: usize, rng: &mut dyn Rng) -> Result<Array2<f64>> {
+    fn draws(
+        &self,
+        _: &Batch<T>,
+        _: usize,
+        [mean, sd]: [ArrayView1<f64>; 2],
+        count: usize,
+        rng: &mut dyn Rng,
+    ) -> Result<Array2<f64>> {
         Ok(normals((count, mean.len()), rng) * sd + mean)
     }
 
@@ -263,13 +312,20 @@ impl<T: Real> Reader<T> for Packed<'_> {
         if batch.gaps.is_empty() {
             return Ok(Vec::new());
         }
-        let (belief, Hierarchy { basis, weights, bias, noise, .. }) = (self.infer(batch, 1.0, ROUNDS), self.model);
-        let [means, variances] = [&belief.multipliers, &belief.chains.variances].map(|rows| rows.view(weights.nrows()).mapv(f64::from));
-        let mut spreads = (product(means.view(), weights.view()) + product(variances.view(), weights.pow2().view()) / 2.0 + bias).exp();
+        let (belief, Hierarchy { basis, weights, bias, noise, .. }) =
+            (self.infer(batch, 1.0, ROUNDS), self.model);
+        let [means, variances] = [&belief.multipliers, &belief.chains.variances]
+            .map(|rows| rows.view(weights.nrows()).mapv(f64::from));
+        let mut spreads = (product(means.view(), weights.view())
+            + product(variances.view(), weights.pow2().view()) / 2.0
+            + bias)
+            .exp();
         self.blank(batch).for_each(|row| spreads.row_mut(row).assign(&self.prior_variances()));
         let complete = |(row, standard): &(usize, Array1<f64>)| {
-            let covariance = gram((&basis.t() * &spreads.slice(s![*row, ..]).sqrt()).view()) + Array2::<f64>::eye(basis.ncols()) * *noise;
-            Marginals::new(&Mixture::single(Array1::zeros(basis.ncols()), covariance), self.preparation)?.completions(standard.view())
+            let covariance = gram((&basis.t() * &spreads.slice(s![*row, ..]).sqrt()).view())
+                + Array2::<f64>::eye(basis.ncols()) * *noise;
+            Marginals::new(&Mixture::single(Array1::zeros(basis.ncols()), covariance), self.preparation)?
+                .completions(standard.view())
         };
         batch.gaps.iter().map(complete).collect()
     }

@@ -92,7 +92,10 @@ impl Declared for Options {
         if let Some(sheet) = &self.sheet {
             let places: usize = sheet.iter().take(2).product();
             if sheet.len() != 2 || places > 4096 || self.n_components.is_some_and(|count| count != places) {
-                return Err(Error::option("sheet", "must be a height and a width whose product is n_components, and at most 4096"));
+                return Err(Error::option(
+                    "sheet",
+                    "must be a height and a width whose product is n_components, and at most 4096",
+                ));
             }
         }
         self.preprocessing.check_together()

@@ -51,7 +51,9 @@ impl Rows {
 
     /// The first columns.
     pub fn view(&self, columns: usize) -> ArrayView2<'_, f32> {
-        ArrayView2::from_shape((self.len(), self.stride), &self.values).expect("whole rows").slice_move(s![.., ..columns])
+        ArrayView2::from_shape((self.len(), self.stride), &self.values)
+            .expect("whole rows")
+            .slice_move(s![.., ..columns])
     }
 
     #[inline(always)]
@@ -99,7 +101,10 @@ impl Matrix {
     /// `weights` has a row for each input.
     pub fn new(weights: ArrayView2<f64>) -> Self {
         let mut outputs = Array2::zeros((padded(weights.ncols()), padded(weights.nrows())));
-        outputs.slice_mut(s![..weights.ncols(), ..weights.nrows()]).zip_mut_with(&weights.t(), |out, &x| *out = x as f32);
+        // A multiplier that has faded away would otherwise slow every product with subnormal numbers.
+        outputs
+            .slice_mut(s![..weights.ncols(), ..weights.nrows()])
+            .zip_mut_with(&weights.t(), |out, &x| *out = if x.abs() > 1e-15 { x as f32 } else { 0.0 });
         Self(Filters::new(outputs.view()))
     }
 
