@@ -12,6 +12,8 @@ _Path: TypeAlias = str | PathLike[str]
 _Control: TypeAlias = tuple[int, int | None, bool]
 _Shape: TypeAlias = tuple[int, int]
 _Display: TypeAlias = tuple[_Shape, _Array | None, list[float] | None]
+_Weights: TypeAlias = tuple[_Array, _Array, _Array]
+_Learned: TypeAlias = tuple[str, list[_Weights], list[dict[str, _Array]]]
 
 VERSION: str
 
@@ -45,6 +47,30 @@ def reverse_correlate(
 def recorded_tuning(
     conditions: list[list[float]], responses: _Array, baseline: _Array
 ) -> dict[str, _Array]: ...
+def pyramids(
+    frames: _Array, options: str, control: _Control
+) -> list[tuple[_Array, list[_Array], _Array]]: ...
+def reconstruct(
+    highpass: _Array, bands: list[_Array], lowpass: _Array, control: _Control
+) -> _Array: ...
+def steer(bands: _Array, orientation: float) -> _Array: ...
+def gammatones(
+    sound: _Array, sample_rate: float, options: str, control: _Control
+) -> tuple[_Array, _Array]: ...
+def bow_tie(given: _Array, response: _Array, options: str) -> dict[str, Any]: ...
+def bow_tie_report(path: _Path | None, title: str, bow_tie: object) -> str: ...
+def fit_normalisation(
+    recordings: list[list[_Array]], options: str, control: _Control
+) -> _Learned: ...
+def apply_normalisation(
+    learned: tuple[str, list[_Weights]],
+    responses: list[_Array],
+    half_life: float | None,
+    control: _Control,
+) -> tuple[list[_Array], list[_Array], float, _Learned]: ...
+def filter_report(
+    path: _Path | None, title: str, before: list[_Array], after: list[_Array]
+) -> str: ...
 
 class Model:
     @staticmethod

@@ -5,6 +5,7 @@ mod console;
 mod destination;
 mod fields;
 mod files;
+mod filter;
 mod flags;
 mod learn;
 mod present;
@@ -51,6 +52,8 @@ enum Command {
     Sample(apply::Sample),
     /// Fit Gabor functions to a model's fields, or to your own
     Fields(fields::Fields),
+    /// Pass an image through a steerable pyramid or a sound through gammatones, and normalise the responses
+    Filter(filter::Filter),
     /// Write an HTML report on a model
     Report(present::Report),
     /// Say what a data or model file holds, and how it was read
@@ -76,6 +79,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Remove(command) => command.run(&console),
         Command::Sample(command) => command.run(&console),
         Command::Fields(command) => command.run(&console),
+        Command::Filter(command) => command.run(&console),
         Command::Report(command) => command.run(&console),
         Command::Show(command) => command.run(&console),
         Command::Reproduce(command) => command.run(&console),

@@ -1,9 +1,12 @@
 //! Published experiments, run again through Barlow's public interface.
 
 mod bars;
+mod bow_ties;
 mod controls;
 mod explaining_away;
 mod fields;
+mod normalisation;
+mod signals;
 mod stereo;
 mod toy;
 mod unit;
@@ -44,6 +47,8 @@ pub static EXPERIMENTS: &[Experiment] = &[
     Experiment { name: "controls", run: controls::reproduce },
     Experiment { name: "ica", run: fields::ica },
     Experiment { name: "sparse-coding", run: fields::sparse_coding },
+    Experiment { name: "bow-ties", run: bow_ties::reproduce },
+    Experiment { name: "normalisation", run: normalisation::reproduce },
 ];
 
 /// Our numbers beside the paper's, and its figures drawn anew.

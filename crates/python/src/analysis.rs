@@ -17,11 +17,11 @@ use crate::{
 };
 
 type Shape = Option<[usize; 2]>;
-type Rows<'py> = Bound<'py, PyArray2<f64>>;
-type Stack<'py> = Bound<'py, PyArray3<f64>>;
-type Named<'py> = Bound<'py, PyDict>;
+pub(crate) type Rows<'py> = Bound<'py, PyArray2<f64>>;
+pub(crate) type Stack<'py> = Bound<'py, PyArray3<f64>>;
+pub(crate) type Named<'py> = Bound<'py, PyDict>;
 
-fn options<T: Declared>(json: &str) -> PyResult<T> {
+pub(crate) fn options<T: Declared>(json: &str) -> PyResult<T> {
     T::from_settings(&settings(json)?).raise()
 }
 
@@ -74,7 +74,11 @@ pub(crate) fn gabor_report(
         return Err(PyValueError::new_err(format!("there are {count} fields and {} fits", table.nrows())));
     }
     let gabors = Gabors::from_table([height, width], table).raise()?;
-    let html = py.detach(|| barlow_report::gabor_report(title, fields, &gabors).html());
+    deliver(py.detach(|| barlow_report::gabor_report(title, fields, &gabors).html()), path)
+}
+
+/// Writes a page to `path` if there is one, and hands it back.
+pub(crate) fn deliver(html: String, path: Option<PathBuf>) -> PyResult<String> {
     path.iter().try_for_each(|path| write_atomically(path, |out| out.write_all(html.as_bytes()))).raise()?;
     Ok(html)
 }

@@ -4,6 +4,7 @@ mod analysis;
 mod call;
 mod data;
 mod files;
+mod filters;
 mod model;
 
 #[pyo3::pymodule(name = "_native")]
@@ -31,6 +32,10 @@ mod native {
             reverse_correlate, stimuli,
         },
         files::{assemble, folder_files, patches, photographs, read, show, write},
+        filters::{
+            apply_normalisation, bow_tie, bow_tie_report, filter_report, fit_normalisation, gammatones,
+            pyramids, reconstruct, steer,
+        },
         model::Model,
     };
 

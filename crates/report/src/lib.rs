@@ -4,6 +4,7 @@ mod chart;
 mod clusters;
 mod factors;
 mod fields;
+mod filters;
 mod gallery;
 mod model;
 mod net;
@@ -13,6 +14,7 @@ mod sources;
 
 pub use chart::{Chart, Series, Style};
 pub use fields::{gabor_facts, gabor_report, gabor_section};
+pub use filters::{Comparison, bow_tie_picture, bow_tie_report, filter_report, slices_chart};
 pub use model::{model_report, summary_facts};
 pub use page::{Cell, Page, Panel, Section};
 pub use picture::{Contrast, Picture};

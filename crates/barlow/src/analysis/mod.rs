@@ -1,4 +1,5 @@
-//! What units respond to: their fields, their tuning, and the Gabor functions that describe them.
+//! What units respond to: their fields, their tuning, and the Gabor functions that describe them. And the
+//! statistics of fixed filters: pyramids, gammatones, bow-ties and divisive normalisation.
 //!
 //! A projective field is what a unit adds to the data. A receptive field is the linear function of the
 //! data that best predicts the unit's response, so it depends on the stimuli unless the unit is linear.
@@ -20,8 +21,13 @@
 //! # Ok::<(), barlow::Error>(())
 //! ```
 
+mod bow_tie;
 mod gabor;
+mod gammatone;
+mod normalisation;
+mod pyramid;
 mod regression;
+mod responses;
 mod screen;
 mod stack;
 mod stimuli;
@@ -29,10 +35,15 @@ mod subject;
 mod table;
 mod tuning;
 
+pub use bow_tie::{Binning, BowTie, Dependence, dependence};
 pub use gabor::{Gabor, Gabors, check_gabor_shape, fit_gabors};
+pub use gammatone::{Cochleagram, Gammatones};
+pub use normalisation::{Normalisation, Normalised, Pool, Pooling, Weights};
+pub use pyramid::{Pyramid, Steerable, reconstruct, steer};
 pub use regression::{Filters, Regression, reverse_correlate};
+pub use responses::{Pair, Responses, Separation};
 pub use screen::Screen;
-pub use stack::{picture_shape, stacked_fields};
+pub use stack::{grey_frames, picture_shape, stacked_fields};
 pub use stimuli::{Conditions, Gratings, Probe, Stimulus};
 pub use subject::{Subject, projective_fields, receptive_fields, tuning};
 pub use table::Table;
@@ -42,15 +53,37 @@ use ndarray::{ArrayView, Dimension, IntoDimension};
 
 use crate::{Error, Result};
 
-/// Fails at the first infinite value, whose place it gives in terms of these `axes`.
-fn refuse_infinite<D: Dimension>(values: ArrayView<f64, D>, axes: &[&str]) -> Result<()> {
-    if !values.fold(false, |any, value| any | value.is_infinite()) {
-        return Ok(());
-    }
-    let (place, value) = values.indexed_iter().find(|(_, value)| value.is_infinite()).expect("just seen");
+/// Sums of the squares of values up to this size are finite, whatever a filter's gain.
+const LARGEST_SIGNAL: f64 = 1e100;
+
+/// The first `unusable` value, and its place in terms of these `axes`.
+fn find<D: Dimension>(
+    values: ArrayView<f64, D>,
+    axes: &[&str],
+    unusable: impl Fn(f64) -> bool,
+) -> Option<(String, f64)> {
+    let any = values.fold(false, |any, &value| any | unusable(value));
+    let (place, &value) = any.then(|| values.indexed_iter().find(|&(_, &value)| unusable(value)))??;
     let place = place.into_dimension();
     let parts: Vec<_> = axes.iter().enumerate().map(|(i, axis)| format!("{axis} {}", place[i] + 1)).collect();
-    Err(Error::Data(format!("{} is {value}; values must be finite, or NaN if missing", parts.join(", "))))
+    Some((parts.join(", "), value))
+}
+
+/// Fails at the first infinite value.
+fn refuse_infinite<D: Dimension>(values: ArrayView<f64, D>, axes: &[&str]) -> Result<()> {
+    find(values, axes, f64::is_infinite).map_or(Ok(()), |(place, value)| {
+        Err(Error::Data(format!("{place} is {value}; values must be finite, or NaN if missing")))
+    })
+}
+
+/// Fails at the first value of `name` that cannot be filtered, since a filter would spread it everywhere.
+fn refuse_unfit<D: Dimension>(name: &str, values: ArrayView<f64, D>, axes: &[&str]) -> Result<()> {
+    let unfit = |value: f64| value.is_nan() | (value.abs() > LARGEST_SIGNAL);
+    find(values, axes, unfit).map_or(Ok(()), |(place, value)| {
+        Err(Error::Data(format!(
+            "{place} of {name} is {value:?}; filters need values within {LARGEST_SIGNAL:e}, with none missing"
+        )))
+    })
 }
 
 /// The greatest size among these values, which is never zero. Dividing by it keeps their squares in range.

@@ -1,6 +1,6 @@
-//! Fields as users store them: as images, as the rows of a table, or as one table.
+//! Fields and signals as users store them: as images, as the rows of a table, or as one table.
 
-use ndarray::Array3;
+use ndarray::{Array3, Array4, Axis};
 
 use super::gabor::GABOR_SIDES;
 use crate::{
@@ -64,4 +64,20 @@ pub fn stacked_fields(data: &Data, shape: Option<[usize; 2]>) -> Result<Array3<f
     let values = whole.patches(data)?;
     let count = values.len() / (shape[0] * shape[1]);
     Ok(values.into_shape_clone((count, shape[0], shape[1])).expect("whole fields"))
+}
+
+/// Each part of `data` whole, with axes of frame, row and column. Colours become grey, and a table is one frame.
+pub fn grey_frames(data: &Data, are_images: bool) -> Result<Vec<Array3<f64>>> {
+    if let Some([.., channels]) = data.shapes().find(|shape| ![1, 3].contains(&shape[3])) {
+        return Err(Error::Data(format!("images must be grey or RGB, and one has {channels} channels")));
+    }
+    // A whole image is wider than a row may be, so it goes through in patches.
+    let side = data.shapes().map(|[_, height, width, _]| height.min(width)).fold(64, usize::min);
+    let cut = Preprocessing { patch: are_images.then_some(side), ..Preprocessing::default() };
+    let blanks = data
+        .shapes()
+        .map(|[frames, height, width, _]| Array4::<u8>::zeros((frames, height, width, 1)).into());
+    let grey = Data::images(blanks.collect(), None)?;
+    let wholes = cut.assemble(cut.patches(data)?.view(), if are_images { &grey } else { data })?;
+    Ok(wholes.into_iter().map(|whole| whole.remove_axis(Axis(3))).collect())
 }
