@@ -208,13 +208,13 @@ def test_normalisation_removes_the_dependence_of_another_photograph(photographs)
 
 
 def test_overlapping_filters_stay_out_of_the_pool():
-    heard = gammatone_bank(noise(20_000), 16_000, 6, lowest=1000, highest=1500)
+    pyramid = steerable_pyramid(noise(160, 160), 1)
     kept, greedy = (
-        fit_normalisation(heard, **options).apply(heard).responses.responses
+        fit_normalisation(pyramid, samples=5000, **options).apply(pyramid).responses.bands[0]
         for options in ({}, {"overlap": 1})
     )
-    assert dependence(kept[:, 2], kept[:, 3]) < 0.01
-    assert dependence(greedy[:, 2], greedy[:, 3]) > 0.05
+    assert dependence(kept[0], kept[1]) < 0.005
+    assert dependence(greedy[0], greedy[1]) > 0.03
 
 
 def test_memory_follows_a_changing_loudness():
@@ -336,6 +336,7 @@ def test_command_on_an_image(command, photographs, tmp_path):
     found.report(tmp_path / "python.html")
     for page in ("r.html", "python.html"):
         assert f"{json.loads(said)['pairs'][0]['bits_before']:.4f}" in (tmp_path / page).read_text()
+    assert "one image" in command("filter a.npy --half-life 3", status=2)
     assert "is for sounds" in command("filter a.npy --channels 3", status=2)
     assert "need --normalise" in command("filter a.npy -o q.npy --reach 1", status=2)
     assert "already in use" in command("filter p-scale1.npy -o p.npy", status=2)
@@ -352,6 +353,9 @@ def test_command_on_a_sound(command, tmp_path):
     )
     found = fit_normalisation(heard, memory=9).apply(heard, half_life=99)
     assert_array_equal(np.load(tmp_path / "n.npy"), found.responses.responses)
+    command("filter s.wav -o g.wav --channels 6")
+    peak = np.abs(heard.responses).max()
+    assert_allclose(wavfile.read(tmp_path / "g.wav")[1], 0.9 * heard.responses / peak, atol=1e-6)
     assert "is for images" in command("filter s.wav --scales 2", status=2)
     assert "half the sample rate" in command("filter s.wav --highest 5000", status=2)
 

@@ -9,7 +9,7 @@ use barlow::{
 };
 use barlow_formats::{Format, Output};
 use barlow_report::{Comparison, filter_report};
-use ndarray::{Array3, ArrayView2, Axis, s, stack};
+use ndarray::{Array3, ArrayView2, Axis, CowArray, s, stack};
 use serde_json::json;
 
 use crate::{
@@ -20,6 +20,9 @@ use crate::{
 };
 
 const NORMALISING: &str = "Normalising";
+
+/// The share of a sound file's range that the loudest channel fills.
+const PEAK: f64 = 0.9;
 
 #[derive(clap::Args)]
 pub(crate) struct Filter {
@@ -102,6 +105,9 @@ impl Filter {
             )
         };
         self.check_kind(sample_rate.is_some())?;
+        if self.half_life.is_some() && sample_rate.is_none() && signal.dim().0 == 1 {
+            return wrong("--half-life needs a sound or a film, and the input is one image".into());
+        }
         let mut steerable = Steerable::from_settings(&self.pyramid.settings)?;
         let teachers = (inputs.len() > 1).then(|| self.signals(&inputs[1..], console)).transpose()?;
         if let Some(teachers) = &teachers {
@@ -252,9 +258,14 @@ fn write(paths: &[PathBuf], responses: &Responses, rest: &Rest, console: &Consol
     let [high, low] = match rest {
         Rest::Residuals(residuals) => residuals,
         Rest::Channels(names, rate) => {
-            let table = responses.levels()[0].slice(s![.., .., 0, 0]).reversed_axes().into_dyn();
+            let mut table =
+                CowArray::from(responses.levels()[0].slice(s![.., .., 0, 0]).reversed_axes().into_dyn());
+            if Format::of(&paths[0])? == Format::Wav {
+                let peak = table.fold(f64::MIN_POSITIVE, |peak, x| peak.max(x.abs()));
+                table.mapv_inplace(|x| x / peak * PEAK);
+            }
             return save(
-                Output { names: Some(names), sample_rate: Some(*rate), ..Output::new(table) },
+                Output { names: Some(names), sample_rate: Some(*rate), ..Output::new(table.view()) },
                 &paths[0],
             );
         }

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
+use barlow::StackAxis;
 use barlow_formats::{Input, ReadOptions, folder_files, photographs, write_atomically};
 use barlow_papers::{EXPERIMENTS, Effort};
 use clap::{Args, builder::PossibleValuesParser, value_parser};
@@ -49,7 +50,8 @@ fn speech(data: &Path, console: &Console) -> Result<Option<Input>> {
 
 fn video(data: &Path, console: &Console) -> Result<Option<Input>> {
     let path = data.join("video/cockatoo_grey.npy");
-    path.is_file().then(|| read(&[path], &ReadOptions::default(), console)).transpose()
+    let options = ReadOptions { stack_axis: Some(StackAxis::First), ..ReadOptions::default() };
+    path.is_file().then(|| read(&[path], &options, console)).transpose()
 }
 
 impl Reproduce {

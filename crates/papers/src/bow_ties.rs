@@ -11,7 +11,7 @@ use barlow_report::{Chart, Panel, Section, Series, Style, bow_tie_picture, slice
 
 use crate::{
     Effort, Findings,
-    signals::{self, MEASURE, NO_SPEECH, gammatones, mean_dependence, name, pyramid, white_noise},
+    signals::{self, MEASURE, NO_SPEECH, dependences, gammatones, means, name, pyramid, white_noise},
 };
 
 const IN_IMAGES: [Separation; 9] =
@@ -32,8 +32,8 @@ impl Study {
     /// For each separation, the bits and rank correlation in the natural signals and then in the noise.
     fn measure(&self, run: &Run) -> Result<Vec<[[f64; 2]; 2]>> {
         let noise = std::slice::from_ref(&self.noise);
-        let both =
-            |&apart| Ok([mean_dependence(&self.natural, apart, run)?, mean_dependence(noise, apart, run)?]);
+        let mean = |all, apart| dependences(all, apart, run).map(|found| means(&found, |rank| rank));
+        let both = |&apart| Ok([mean(&self.natural, apart)?, mean(noise, apart)?]);
         self.separations.iter().map(both).collect()
     }
 

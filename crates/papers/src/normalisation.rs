@@ -3,7 +3,7 @@
 use barlow::{
     Result, Run,
     analysis::{
-        Normalised, Pair, Pooling, Responses,
+        Dependence, Normalised, Pair, Pooling, Responses,
         Separation::{self, Channels, Parent, Shift},
     },
 };
@@ -11,7 +11,7 @@ use barlow_report::{Comparison, Panel, Section, bow_tie_picture};
 
 use crate::{
     Effort, Findings,
-    signals::{self, MEASURE, NO_SPEECH, mean_dependence, name},
+    signals::{self, MEASURE, NO_SPEECH, dependences, means, name},
 };
 
 const IN_IMAGES: [Separation; 6] = [Shift(1), Shift(2), Shift(4), Channels(1), Channels(2), Parent];
@@ -36,7 +36,9 @@ struct Tally {
     comparisons: Vec<(String, Comparison)>,
 }
 
-fn row(names: [&str; 2], before: [f64; 2], after: [f64; 2]) -> Vec<String> {
+fn row(names: [&str; 2], before: &[Dependence], after: &[Dependence]) -> Vec<String> {
+    // Correlations of opposite signs must not cancel.
+    let [before, after] = [before, after].map(|all| means(all, f64::abs));
     let figures = [
         format!("{:.4}", before[0]),
         format!("{:.4}", after[0]),
@@ -67,24 +69,18 @@ impl Tally {
             true => (&IN_IMAGES[..], Pair { level: 1, channel: 0, separation: Shift(2) }),
             false => (&IN_SOUNDS[..], Pair { level: 0, channel: 8, separation: Channels(2) }),
         };
-        let measure = |all| {
-            separations.iter().map(|&apart| mean_dependence(all, apart, run)).collect::<Result<Vec<_>>>()
-        };
-        // Correlations of opposite signs must not cancel.
-        let mean = |all: &[[f64; 2]]| {
-            all.iter()
-                .fold([0.0; 2], |[bits, rank], each| [bits + each[0], rank + each[1].abs()])
-                .map(|sum| sum / all.len() as f64)
-        };
+        let measure =
+            |all| separations.iter().map(|&apart| dependences(all, apart, run)).collect::<Result<Vec<_>>>();
         let raw = measure(before)?;
         for (way, Outcome { after, log_likelihoods }) in outcomes {
             let (left, title) = (measure(after)?, format!("{signal}, {way}"));
             let log_likelihood = log_likelihoods.iter().sum::<f64>() / log_likelihoods.len() as f64;
             self.totals.push(
-                [row([signal, way], mean(&raw), mean(&left)), vec![format!("{log_likelihood:.3}")]].concat(),
+                [row([signal, way], &raw.concat(), &left.concat()), vec![format!("{log_likelihood:.3}")]]
+                    .concat(),
             );
             for (index, &separation) in separations.iter().enumerate() {
-                self.details.push(row([&title, &name(separation, in_image)], raw[index], left[index]));
+                self.details.push(row([&title, &name(separation, in_image)], &raw[index], &left[index]));
             }
             let caption = format!("{title}: {}", name(pictured.separation, in_image));
             let file = format!("normalisation-{signal}-{}", way.replace(' ', "-"));

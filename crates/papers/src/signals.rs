@@ -2,7 +2,7 @@
 
 use barlow::{
     Data, Error, Key, Result, Run,
-    analysis::{Gammatones, Pair, Responses, Separation, Steerable, dependence, grey_frames},
+    analysis::{Dependence, Gammatones, Pair, Responses, Separation, Steerable, dependence, grey_frames},
 };
 use ndarray::{Array, Array3, ArrayView1, Axis, ShapeBuilder};
 use rand_distr::{Distribution, StandardNormal};
@@ -13,8 +13,11 @@ use crate::Effort;
 /// The two scales that are measured, and the parents of the second.
 const SCALES: usize = 3;
 
-/// The most photographs that are used, since the figures hardly change with more.
+/// The most photographs that are used, since all their pyramids are held at once.
 const MOST_SCENES: usize = 24;
+
+/// Enough for the widest shift at the second scale.
+const LEAST_SIDE: usize = 128;
 
 pub(crate) const MEASURE: &str = "Dependence is the mutual information, in bits, between the sizes of two responses once their \
     linear relation is taken out. The rank correlation is of the same sizes. Both are measured within each image or \
@@ -34,6 +37,13 @@ pub(crate) fn pyramid(frames: &Array3<f64>, run: &Run) -> Result<Responses> {
 
 /// The pyramid of each photograph's log intensity.
 pub(crate) fn scenes(effort: Effort, run: &Run) -> Result<Vec<Responses>> {
+    if let Some([_, height, width, _]) =
+        effort.scenes.shapes().find(|shape| shape[1].min(shape[2]) < LEAST_SIDE)
+    {
+        return Err(Error::Data(format!(
+            "photographs need {LEAST_SIDE} pixels a side here, and one is {height} x {width}"
+        )));
+    }
     let summary = effort.scenes.summary();
     if summary.least < 0.0 {
         return Err(Error::Data(format!("intensities cannot be negative, and one is {}", summary.least)));
@@ -70,9 +80,9 @@ pub(crate) fn name(separation: Separation, in_image: bool) -> String {
     }
 }
 
-/// The mean bits and rank correlation at one separation: over every orientation of a pyramid's two finest
-/// scales, or over every other channel of a sound.
-pub(crate) fn mean_dependence(all: &[Responses], separation: Separation, run: &Run) -> Result<[f64; 2]> {
+/// The dependence at one separation: for every orientation of a pyramid's two finest scales, or for every other
+/// channel of a sound.
+pub(crate) fn dependences(all: &[Responses], separation: Separation, run: &Run) -> Result<Vec<Dependence>> {
     let mut pairs = Vec::new();
     for responses in all {
         let channels = responses.levels()[0].dim().0;
@@ -91,8 +101,12 @@ pub(crate) fn mean_dependence(all: &[Responses], separation: Separation, run: &R
         let [given, response] = responses.pair(*pair)?;
         dependence(given.view(), response.view())
     };
-    let found: Vec<_> = run.install(|| pairs.par_iter().map(measure).collect())?;
-    let sums =
-        found.iter().fold([0.0; 2], |[bits, rank], each| [bits + each.bits, rank + each.rank_correlation]);
-    Ok(sums.map(|sum| sum / found.len() as f64))
+    run.install(|| pairs.par_iter().map(measure).collect())
+}
+
+/// The mean bits, and the mean of `rank` of the rank correlation.
+pub(crate) fn means(all: &[Dependence], rank: fn(f64) -> f64) -> [f64; 2] {
+    let add =
+        |sums: [f64; 2], each: &Dependence| [sums[0] + each.bits, sums[1] + rank(each.rank_correlation)];
+    all.iter().fold([0.0; 2], add).map(|sum| sum / all.len() as f64)
 }

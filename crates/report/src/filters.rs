@@ -149,12 +149,15 @@ impl Comparison {
             Panel::picture(format!("{when}: {:.4} bits", bow_tie.dependence.bits), &bow_tie_picture(bow_tie))
         });
         let mut chart = slices_chart(&self.before);
-        chart.axes = ["given, over the histogram's reach", "mean size of the response, over its mean"]
-            .map(String::from);
+        chart.axes = ["given, over the histogram's reach", "relative size of the response"].map(String::from);
         chart.series.splice(
             ..2,
             both.map(|(label, bow_tie)| Series { label, points: spreads(bow_tie), style: Style::Line }),
         );
+        // A lone point draws nothing, and makes room for the legend.
+        let top =
+            chart.series.iter().flat_map(|series| &series.points).fold(0.0, |top, point| point.1.max(top));
+        chart.series.push(Series { points: vec![(0.0, 1.3 * top)], ..Series::default() });
         let slices = both
             .map(|(when, bow_tie)| Panel::chart(format!("{when}: vertical slices"), &slices_chart(bow_tie)));
         let panels =

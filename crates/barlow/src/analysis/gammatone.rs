@@ -8,17 +8,21 @@
 //!
 //! The four poles run one after another. Multiplied out, they would lose their digits at low frequencies.
 
-use std::f64::consts::TAU;
+use std::{
+    f64::consts::TAU,
+    sync::atomic::{AtomicUsize, Ordering},
+};
 
 use barlow_kernels::vectorised;
-use ndarray::{Array2, ArrayView1, Axis, s};
+use ndarray::{Array2, ArrayView1, Axis};
 use rustfft::num_complex::Complex64;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::refuse_unfit;
+use super::{fill_chunks, refuse_unfit};
 use crate::{
     Error, Result, Run,
+    learn::Progress,
     model::{check_result_size, options::Declared},
 };
 
@@ -128,29 +132,34 @@ impl Gammatones {
         check_result_size(sound.len(), frequencies.len())?;
         refuse_unfit("the sound", sound, &["sample"])?;
         let mut responses = Array2::zeros((frequencies.len(), sound.len()));
-        run.install_for(4 * responses.len(), || {
-            run.for_blocks(
-                "gammatones",
-                frequencies.len(),
-                LANES,
-                |group| self.ring(sound, &frequencies[group], sample_rate, run),
-                |group, rows| responses.slice_mut(s![group, ..]).assign(&rows),
-            )
-        })?;
+        let (groups, finished): (Vec<_>, _) = (frequencies.chunks(LANES).collect(), AtomicUsize::new(0));
+        let fill = |(group, rows): (usize, &mut [f64])| {
+            self.ring(sound, groups[group], sample_rate, rows, run)?;
+            let done = finished.fetch_add(1, Ordering::Relaxed) + 1;
+            run.monitor.progress(Progress { task: "gammatones", done, total: groups.len(), objective: None });
+            Ok(())
+        };
+        let values = responses.as_slice_mut().expect("just made");
+        run.install_for(4 * values.len(), || fill_chunks(values, LANES * sound.len(), fill))?;
         Ok(Cochleagram { frequencies, responses: responses.reversed_axes() })
     }
 
-    /// A row of responses for each of up to [`LANES`] filters.
-    fn ring(&self, sound: ArrayView1<f64>, centres: &[f64], rate: f64, run: &Run) -> Result<Array2<f64>> {
+    /// Writes a row of responses for each of up to [`LANES`] filters.
+    fn ring(
+        &self,
+        sound: ArrayView1<f64>,
+        centres: &[f64],
+        rate: f64,
+        rows: &mut [f64],
+        run: &Run,
+    ) -> Result<()> {
         let [mut cos, mut sin, mut gain] = [[0.0; LANES]; 3];
         for (lane, &centre) in centres.iter().enumerate() {
             (Complex64 { re: cos[lane], im: sin[lane] }, gain[lane]) = design(centre, rate);
         }
-        let mut rows = Array2::zeros((centres.len(), sound.len()));
+
         let (mut stages, mut outputs) = ([[[0.0; LANES]; 2]; 4], [[[0.0; LANES]; 2]; STRETCH]);
-        let stretches =
-            sound.axis_chunks_iter(Axis(0), STRETCH).zip(rows.axis_chunks_iter_mut(Axis(1), STRETCH));
-        for (samples, mut stretch) in stretches {
+        for (start, samples) in (0..).step_by(STRETCH).zip(sound.axis_chunks_iter(Axis(0), STRETCH)) {
             run.proceed()?;
             vectorised(
                 #[inline(always)]
@@ -175,8 +184,8 @@ impl Gammatones {
                 .iter_mut()
                 .filter(|x| x.abs() < DEAD)
                 .for_each(|x| *x = 0.0);
-            for (lane, row) in stretch.outer_iter_mut().enumerate() {
-                for (to, [re, im]) in row.into_slice().expect("made row by row").iter_mut().zip(&outputs) {
+            for (lane, row) in rows.chunks_exact_mut(sound.len()).enumerate() {
+                for (to, [re, im]) in row[start..].iter_mut().zip(&outputs) {
                     *to = if self.envelope {
                         (re[lane] * re[lane] + im[lane] * im[lane]).sqrt()
                     } else {
@@ -185,6 +194,6 @@ impl Gammatones {
                 }
             }
         }
-        Ok(rows)
+        Ok(())
     }
 }

@@ -50,6 +50,7 @@ pub use table::Table;
 pub use tuning::{Selectivity, Tuning};
 
 use ndarray::{ArrayView, Dimension, IntoDimension};
+use rayon::prelude::*;
 
 use crate::{Error, Result};
 
@@ -84,6 +85,19 @@ fn refuse_unfit<D: Dimension>(name: &str, values: ArrayView<f64, D>, axes: &[&st
             "{place} of {name} is {value:?}; filters need values within {LARGEST_SIGNAL:e}, with none missing"
         )))
     })
+}
+
+/// Hands `fill` each numbered chunk of a large result, which it writes in place. Outside [`crate::Run::install`]
+/// this uses one thread.
+fn fill_chunks(
+    values: &mut [f64],
+    length: usize,
+    fill: impl Fn((usize, &mut [f64])) -> Result<()> + Sync + Send,
+) -> Result<()> {
+    match rayon::current_thread_index() {
+        Some(_) => values.par_chunks_mut(length).enumerate().try_for_each(fill),
+        None => values.chunks_mut(length).enumerate().try_for_each(fill),
+    }
 }
 
 /// The greatest size among these values, which is never zero. Dividing by it keeps their squares in range.

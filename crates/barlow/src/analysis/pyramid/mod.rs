@@ -20,13 +20,17 @@ use std::{
 
 use barlow_kernels::vectorised;
 use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis, s};
-use rayon::prelude::*;
-use rustfft::num_complex::Complex64;
+
+use rustfft::{
+    FftDirection::{Forward, Inverse},
+    FftPlanner,
+    num_complex::Complex64,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use spectrum::{Planner, Spectrum};
+use spectrum::{Spectrum, Transform};
 
-use super::refuse_unfit;
+use super::{fill_chunks, refuse_unfit};
 use crate::{
     Error, Result, Run,
     learn::Progress,
@@ -245,13 +249,14 @@ impl Steerable {
         let scales = check_scales(picture, self.scales)?;
         refuse_unfit("the image", image, &["row", "column"])?;
         let mut parts = run.install_for(work(picture, self.orientations), || {
-            let mut planner = Planner::new();
-            let whole = planner.forward(picture).of(image);
+            let mut planner = FftPlanner::new();
+            let whole = Transform::new(&mut planner, picture, Forward).spectrum_of(image);
             let respond = |(done, pass)| {
                 run.monitor.progress(Progress { task: "pyramid", done, total: scales + 2, objective: None });
                 let gains = Gains::new(pass, picture);
                 let [_, height, width] = gains.shape;
-                let (inverse, mut responses) = (planner.inverse([height, width]), Array3::zeros(gains.shape));
+                let (inverse, mut responses) =
+                    (Transform::new(&mut planner, [height, width], Inverse), Array3::zeros(gains.shape));
                 let fill = |(band, out): (usize, &mut [f64])| {
                     run.proceed()?;
                     let mut spectrum = blank([height, width]);
@@ -259,12 +264,7 @@ impl Steerable {
                     inverse.write(spectrum, out);
                     Ok(())
                 };
-                let values = responses.as_slice_mut().expect("just made");
-                // Outside a pool of this run's own, rayon would start one that outlives the call.
-                match rayon::current_thread_index() {
-                    Some(_) => values.par_chunks_mut(height * width).enumerate().try_for_each(fill)?,
-                    None => values.chunks_mut(height * width).enumerate().try_for_each(fill)?,
-                }
+                fill_chunks(responses.as_slice_mut().expect("just made"), height * width, fill)?;
                 Ok(responses)
             };
             Pass::all(scales, self.orientations).enumerate().map(respond).collect::<Result<Vec<_>>>()
@@ -307,21 +307,21 @@ pub fn reconstruct(
         refuse_unfit(name, part.view(), &["band", "row", "column"])?;
     }
     run.install_for(work(picture, orientations), || {
-        let (mut planner, mut whole) = (Planner::new(), blank(picture));
+        let (mut planner, mut whole) = (FftPlanner::new(), blank(picture));
         for (pass, (_, part)) in &parts {
             let gains = Gains::new(*pass, picture);
-            let forward = planner.forward([gains.shape[1], gains.shape[2]]);
+            let forward = Transform::new(&mut planner, [gains.shape[1], gains.shape[2]], Forward);
             let factor = gains.factor.conj() / highpass.len() as f64;
             run.for_blocks(
                 "reconstruction",
                 gains.shape[0],
                 1,
-                |band| Ok(forward.of(part.slice(s![band.start, .., ..]))),
+                |band| Ok(forward.spectrum_of(part.slice(s![band.start, .., ..]))),
                 |band, spectrum| gains.add(band.start, factor, &spectrum, &mut whole, false),
             )?;
         }
         let mut image = Array2::zeros(picture);
-        planner.inverse(picture).write(whole, image.as_slice_mut().expect("just made"));
+        Transform::new(&mut planner, picture, Inverse).write(whole, image.as_slice_mut().expect("just made"));
         Ok(image)
     })
 }
