@@ -95,7 +95,7 @@ def main():
     X, new = (((rows - X.mean(axis=0)) @ whitening).astype("f4") for rows in (X, new))
 
     ours = []
-    for passes in (1, 2, 4, 8, 200):
+    for passes in (1, 3, 8, 200):
         start = time.perf_counter()
         model = barlow.VarianceHierarchy(max_iter=passes, random_state=SEED).fit(X)
         ours.append((time.perf_counter() - start, model.score(new)))

@@ -160,7 +160,7 @@ def test_the_temporal_bound_is_exact_where_the_multipliers_do_nothing():
 @pytest.mark.parametrize("fixed", [True, False])
 def test_planted_multipliers_are_recovered_up_to_their_symmetries(prior, fixed):
     """Gaussian multipliers can be rotated, and sparse ones only reordered and negated."""
-    for seed in range(5):
+    for seed in range(6):
         true = planted(seed, prior=prior)
         given = {"components_init": true.components_, "fixed_basis": True} if fixed else {}
         model = VarianceHierarchy(n_multipliers=3, prior=prior, random_state=seed, **given).fit(

@@ -1,10 +1,13 @@
 //! Published experiments, run again through Barlow's public interface.
 
 mod bars;
+mod bow_ties;
 mod controls;
 mod explaining_away;
 mod fields;
+mod normalisation;
 mod pinwheels;
+mod signals;
 mod slow_multipliers;
 mod stereo;
 mod toy;
@@ -49,6 +52,8 @@ pub static EXPERIMENTS: &[Experiment] = &[
     Experiment { name: "controls", run: controls::reproduce },
     Experiment { name: "ica", run: fields::ica },
     Experiment { name: "sparse-coding", run: fields::sparse_coding },
+    Experiment { name: "bow-ties", run: bow_ties::reproduce },
+    Experiment { name: "normalisation", run: normalisation::reproduce },
     Experiment { name: "variance-hierarchy", run: variance_hierarchy::reproduce },
     Experiment { name: "slow-multipliers", run: slow_multipliers::reproduce },
     Experiment { name: "pinwheels", run: pinwheels::reproduce },

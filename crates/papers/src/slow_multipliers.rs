@@ -51,7 +51,10 @@ fn compare(
         let steps = means.slice(s![stride / 2..;stride, unit]);
         Ok(Series {
             label,
-            points: (0..SHOWN_STEPS).zip(steps).map(|(step, &mean)| (step as f64, mean)).collect(),
+            points: (0..SHOWN_STEPS)
+                .zip(steps.iter().skip(steps.len().saturating_sub(SHOWN_STEPS) / 2))
+                .map(|(step, &mean)| (step as f64, mean))
+                .collect(),
             ..Series::default()
         })
     };

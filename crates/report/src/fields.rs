@@ -46,10 +46,10 @@ pub(crate) fn sections(model: &dyn Model, run: &Run) -> Result<Vec<Section>> {
     let has_filters =
         arrays.has("mixing") && projective.len_of(Axis(0)) <= model.preparation().layout().modelled;
     let filters = arrays
-        .any::<Ix2>("components")?
-        .into_shape_with_order(projective.raw_dim())
+        .any::<Ix2>("components")
         .ok()
-        .filter(|_| has_filters);
+        .filter(|_| has_filters)
+        .and_then(|filters| filters.into_shape_with_order(projective.raw_dim()).ok());
     [("unmixing filters", filters), ("projective fields", Some(projective))]
         .into_iter()
         .filter_map(|(kind, fields)| Some(section(kind, fields?)))

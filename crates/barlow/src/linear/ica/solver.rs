@@ -209,7 +209,7 @@ impl<'a> Solver<'a> {
         let negligible = 0.01 * (count / 32.0).min(1.0).powi(3) * count * count / job.observations;
         let (mut slope, mut memory, mut history) =
             (slope_at(&unmixing.matrix, &unmixing.priors)?, VecDeque::new(), Vec::new());
-        let mut swaps = 0;
+        let (mut swaps, mut last_promise) = (0, 0.0);
         let stop = loop {
             if self.swaps && swaps < 20 && unmixing.swap_tails(&slope, job.observations) {
                 (slope, swaps) = (slope_at(&unmixing.matrix, &unmixing.priors)?, swaps + 1);
@@ -226,6 +226,14 @@ impl<'a> Solver<'a> {
             if history.len() == self.options.max_iter {
                 break Stop::PassLimit;
             }
+            // Once steps shrink tenfold at a time, a small one can be taken on trust, which saves a pass.
+            if self.options.tol.is_none() && promised < (20.0 * negligible).min(0.1 * last_promise) {
+                unmixing.matrix = unmixing.moved(&step);
+                slope.squares = unmixing.matrix.pow2().sum_axis(Axis(1));
+                history.push(promised - slope.cost);
+                break Stop::Converged;
+            }
+            last_promise = promised;
             let mut landed = None;
             for _ in 0..8 {
                 let matrix = unmixing.moved(&step);

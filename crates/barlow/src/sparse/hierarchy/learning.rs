@@ -5,11 +5,11 @@ use std::{f64::consts::TAU, ops::Range};
 use barlow_kernels::linalg::{gram, product, symmetric_eigen};
 use ndarray::{Array1, Array2, Axis};
 
-use super::{Hierarchy, Inference, Options, Prior, infer::Packed};
+use super::{Hierarchy, Inference, Options, Prior, infer::Packed, turn::to_sparsest};
 use crate::{
     Error, Result,
     gaussian::check_dense_size,
-    learn::{Climb, Job, Stop, Table},
+    learn::{Climb, Job, Listed, Stop, Table},
     model::{Arrays, normals},
     sparse::normalised,
     sparse_coding,
@@ -177,6 +177,17 @@ impl Course<'_> {
             .map(|(sum, weight)| sum / weight)
     }
 
+    /// The posterior means for some rows, with a row for each multiplier.
+    fn multipliers(&self, model: &Hierarchy) -> Result<Array2<f32>> {
+        let (packed, units) = (Packed::new(model, self.table.job.preparation)?, model.weights.nrows());
+        // The search goes through every pair, so many multipliers get fewer rows.
+        let batches = (4096 / units).clamp(4, 64).min(self.table.batch_count());
+        let Listed(means) = self.table.sum_over(0..batches, |batch, _| {
+            Ok(packed.infer(batch, 1.0, super::ROUNDS).multipliers.view(units).iter().copied().collect())
+        })?;
+        Ok(Array2::from_shape_fn((units, means.len() / units), |(unit, row)| means[row * units + unit]))
+    }
+
     pub fn follow(&self, mut model: Hierarchy) -> Result<Climb<Hierarchy>> {
         let (job, options) = (self.table.job, model.options.clone());
         let (mut history, mut halvings, mut since) = (Vec::<f64>::new(), 0, 0);
@@ -195,6 +206,10 @@ impl Course<'_> {
             let persistence = std::mem::replace(&mut model.persistence, Array1::zeros(model.weights.nrows()));
             let share = self.boldest(&model);
             self.steps(&mut model, 0..PLAIN_PASSES * STEPS_PER_PASS, share)?;
+            if options.prior == Prior::Laplace {
+                let means = self.multipliers(&model)?;
+                to_sparsest(&mut model.weights, means, job.run)?;
+            }
             (model.options, model.persistence) = (options.clone(), persistence);
         }
         while halvings < HALVINGS && history.len() < options.max_iter {

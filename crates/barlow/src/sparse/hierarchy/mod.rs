@@ -12,6 +12,7 @@ mod learning;
 mod options;
 mod rows;
 mod statistics;
+mod turn;
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
