@@ -2,9 +2,10 @@
 
 python benches/hierarchy.py [SIDE [FOLDER OF IMAGES]]
 
-Both raise the same bound, on the same whitened patches, and Barlow judges both on patches of an image
-that neither has seen. JAX has the same closed forms for the posterior's variances and the same
-scaled steps for its means, and learns by Adam. It has ten times Barlow's time, or until it catches up.
+Both raise the same bound on the same whitened patches, and Barlow judges both on patches of an
+image that neither has seen. JAX has the same closed forms for the posterior's variances and the
+same scaled steps for its means, and learns by Adam from random features. It runs until it catches
+up, or for three times as long as Barlow's whole fit.
 """
 
 import os
@@ -23,7 +24,7 @@ BATCH, ROUNDS, STEPS = (
     int(os.environ.get(name, usual))
     for name, usual in [("BATCH", 512), ("ROUNDS", 10), ("STEPS", 100)]
 )
-RATE, PATIENCE = float(os.environ.get("RATE", 0.02)), float(os.environ.get("PATIENCE", 10))
+RATE, PATIENCE = float(os.environ.get("RATE", 0.06)), float(os.environ.get("PATIENCE", 3))
 
 
 def unpacked(parameters):
@@ -127,9 +128,7 @@ def main():
             rate = max(0.7 * rate, RATE / 16)
         print(f"JAX: {spent:.1f} s, bound {history[-1]:.2f}", flush=True)
     seconds = next((seconds for seconds, found in ours if found >= max(history)), ours[-1][0])
-    print(
-        f"JAX reached {max(history):.2f} in {spent:.1f} s, and Barlow in {seconds:.1f} s: ratio {spent / seconds:.1f}"
-    )
+    print(f"JAX reached {max(history):.2f} in {spent:.1f} s, and Barlow in {seconds:.1f} s")
 
 
 if __name__ == "__main__":

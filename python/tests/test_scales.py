@@ -166,7 +166,7 @@ def test_planted_multipliers_are_recovered_up_to_their_symmetries(prior, fixed):
         model = VarianceHierarchy(n_multipliers=3, prior=prior, random_state=seed, **given).fit(
             true.sample(10_000)[0]
         )
-        # Features that share their multipliers can be rotated among themselves, so blocks are compared.
+        # Features with the same multipliers can be rotated among themselves.
         overlap = (model.components_ @ true.components_.T) ** 2
         found, fields = model.multipliers_ @ overlap, true.multipliers_
         assert np.degrees(subspace_angles(found.T, fields.T)).max() < 8

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use barlow::{Data, InferOptions, Result, Run, datasets::Bars, prelude::*, rectified::Options};
+use barlow::{Data, InferOptions, Result, Run, datasets::Bars, model::Kind, prelude::*, rectified::Options};
 
 fn timed<T>(rows: usize, name: &str, job: impl FnOnce() -> Result<T>) -> Result<T> {
     let start = Instant::now();
@@ -17,6 +17,17 @@ fn main() -> Result<()> {
         let net = timed(rows, "fit", || Options::default().fit(&data, &run))?;
         timed(rows, "infer", || net.infer(&data, &InferOptions::default(), &run))?;
         timed(rows, "sample", || net.sample(rows, &run))?;
+    }
+    for rows in [2000, 100_000] {
+        // Cubes have heavy tails.
+        let (data, run) = (Data::rows(Bars::default().generate(rows, 9)?.0.powi(3))?, Run::seeded(0));
+        for kind in ["ica", "sparse-coding", "scale-mixture", "variance-hierarchy"] {
+            let fit = Kind::named(kind)?.fit;
+            let model = timed(rows, &format!("{kind} fit"), || {
+                fit(&Default::default(), &Default::default(), &data, &run)
+            })?;
+            timed(rows, &format!("{kind} transform"), || model.transform(&data, &run))?;
+        }
     }
     Ok(())
 }

@@ -16,9 +16,6 @@ use crate::{
     sparse::normalised,
 };
 
-/// Rounds of inference for each row while learning.
-const ROUNDS: usize = 7;
-
 const LEAST_NOISE: f64 = 1e-3;
 const MOST_PERSISTENCE: f64 = 0.99;
 
@@ -58,15 +55,21 @@ fn crossed(a: ArrayView2<f32>, b: ArrayView2<f32>) -> Array2<f64> {
 }
 
 impl Packed<'_> {
+    /// Of inference for each row while learning. Sparse multipliers reach far out, and one row that is left short of
+    /// its optimum would outweigh all the others.
+    fn rounds(&self) -> usize {
+        if self.model.options.prior == Prior::Laplace { 24 } else { 7 }
+    }
+
     /// The weighted sums of the objective over a batch, and of one.
     pub fn score(&self, job: &Job, batch: &Batch<f32>) -> (f64, f64) {
-        totals(job, batch, &self.infer(batch, self.model.temperature(), ROUNDS))
+        totals(job, batch, &self.infer(batch, self.model.temperature(), self.rounds()))
     }
 
     pub fn statistics(&self, job: &Job, batch: &Batch<f32>) -> Statistics {
         let (model, temperature) = (self.model, self.model.temperature());
         let (belief, (features, width), units) =
-            (self.infer(batch, temperature, ROUNDS), model.basis.dim(), model.weights.nrows());
+            (self.infer(batch, temperature, self.rounds()), model.basis.dim(), model.weights.nrows());
         let shares =
             Array2::from_shape_fn((batch.len(), 1), |(row, _)| job.relative(batch.weight(row)) as f32);
         let [means, variances, precisions, surprises, lengths] =
@@ -165,25 +168,15 @@ impl Statistics {
             + &self.basis / &(&self.energies.t() + model.noise * weight) * 0.5
     }
 
-    /// EM is slow to stretch or turn multipliers that the data pins down. This full step adds their fields to each other.
+    /// EM is slow to stretch multipliers that the data pins down. This full step adds their fields to each other.
     fn mixing_step(&self, model: &Hierarchy) -> Array2<f64> {
         let (units, weight) = (model.weights.nrows(), self.totals[(0, 3)]);
         let stretch = (&self.stretch / weight - Array2::<f64>::eye(units)) * 0.5;
-        if model.options.prior == Prior::Gaussian {
-            return limited(stretch, 0.5);
-        }
-        // A turn also makes the posterior's factors depend on each other, most where the fields differ in length.
-        let slopes = product(self.weights.slice(s![..units, ..]), model.weights.t()) / (2.0 * weight);
-        let precisions = model.weights.pow2().sum_axis(Axis(1)) / 2.0 + 1.0;
-        let entry = |(a, b): (usize, usize)| {
-            if a == b {
-                stretch[(a, a)]
-            } else {
-                (slopes[(a, b)] - slopes[(b, a)])
-                    / (precisions[a] / precisions[b] + precisions[b] / precisions[a] - 1.75)
-            }
-        };
-        limited(Array2::from_shape_fn((units, units), entry), 0.3)
+        // Only Gaussian multipliers can be turned without changing how well a factorised posterior fits.
+        limited(
+            if model.options.prior == Prior::Gaussian { stretch } else { Array2::from_diag(&stretch.diag()) },
+            0.5,
+        )
     }
 
     /// Takes this `share` of a full step.
