@@ -3,17 +3,19 @@
 python benches/run.py [gibbs] [nuts] [threads] [interfaces]
 """
 
+import itertools
 import subprocess
 import sys
 import tempfile
 import time
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 import barlow
 from barlow import RectifiedGaussianNet
+from barlow._estimators import CLASSES
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -159,6 +161,22 @@ def interfaces():
             }
             for name, seconds in best_of(jobs, rounds=2)[0].items():
                 print(f"{rows} rows, {name}: {seconds:.3f} s")
+        kinds = ("ica", "sparse-coding", "scale-mixture", "variance-hierarchy")
+        for rows, kind in itertools.product((2000, 100_000), kinds):
+            # Cubes have heavy tails.
+            X, model = (
+                barlow.datasets.bars(rows, random_state=9)[0] ** 3,
+                CLASSES[kind](random_state=0),
+            )
+            np.save(Path(folder, "x.npy"), X)
+            jobs = {
+                "fit, Python": partial(model.fit, X),
+                "fit, command": partial(command, f"fit {kind} x.npy -o m.safetensors"),
+                "transform, Python": partial(model.transform, X),
+                "transform, command": partial(command, "infer m.safetensors x.npy -o z.npy"),
+            }
+            for name, seconds in best_of(jobs, rounds=1)[0].items():
+                print(f"{rows} rows, {kind} {name}: {seconds:.3f} s")
         print(f"demo: {best_of({'demo': lambda: command('demo')}, rounds=1)[0]['demo']:.1f} s")
 
 
