@@ -162,12 +162,14 @@ def interfaces():
             for name, seconds in best_of(jobs, rounds=2)[0].items():
                 print(f"{rows} rows, {name}: {seconds:.3f} s")
         kinds = ("ica", "sparse-coding", "scale-mixture", "variance-hierarchy")
-        for rows, kind in itertools.product((2000, 100_000), kinds):
+        binary = ("boltzmann-machine", "logistic-net", "helmholtz-machine")
+        for rows, kind in [
+            *itertools.product((2000, 100_000), kinds),
+            *itertools.product((1000, 30_000), binary),
+        ]:
+            X, model = barlow.datasets.bars(rows, random_state=9)[0], CLASSES[kind](random_state=0)
             # Cubes have heavy tails.
-            X, model = (
-                barlow.datasets.bars(rows, random_state=9)[0] ** 3,
-                CLASSES[kind](random_state=0),
-            )
+            X = (X > 0.4) * 1.0 if kind in binary else X**3
             np.save(Path(folder, "x.npy"), X)
             jobs = {
                 "fit, Python": partial(model.fit, X),

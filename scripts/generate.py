@@ -98,6 +98,9 @@ PYTHON = {
         "VarianceHierarchyBase",
         [("components_init", START, None, "The first features, a row each, in the data's units.")],
     ),
+    "BoltzmannMachine": ("_binary", "BoltzmannMachineBase", []),
+    "LogisticBeliefNet": ("_binary", "LogisticBeliefNetBase", []),
+    "HelmholtzMachine": ("_binary", "HelmholtzMachineBase", []),
 }
 
 
@@ -146,7 +149,8 @@ def estimator(model):
 
 def estimators(models):
     """The source of `_estimators.py`."""
-    homes = sorted({(module, base) for module, base, _ in PYTHON.values()})
+    shared = {("_base", "Estimator"), ("_inputs", "RandomState")}
+    homes = sorted({(module, base) for module, base, _ in PYTHON.values()} | shared)
     bases = "".join(
         f"from barlow.{module} import {', '.join(base for _, base in members)}\n"
         for module, members in itertools.groupby(homes, lambda home: home[0])
@@ -156,7 +160,6 @@ def estimators(models):
         '"""The estimators. `scripts/generate.py` writes this file from the options in Rust."""\n\n'
         "from collections.abc import Callable, Sequence\nfrom typing import Literal\n\n"
         "from numpy.typing import ArrayLike\n\n"
-        "from barlow._base import Estimator\nfrom barlow._inputs import RandomState\n"
         f"{bases}{''.join(map(estimator, models))}"
         f"CLASSES: dict[str, type[Estimator]] = {{{classes}}}\n"
     )
@@ -191,6 +194,7 @@ def generated():
         *sections,
         f"## Preprocessing, for every model\n\n{table(description['preprocessing'])}\n",
         f"## `infer`\n\n{table(description['infer'])}\n",
+        f"## `likelihood` and `score`, for nets of binary units\n\n{table(description['score'])}\n",
         f"## Reading files\n\n{table(description['read'])}\n",
     ]
     return {

@@ -257,8 +257,15 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _publish(self, parameters: Mapping[str, Floats]) -> None:
         """Set the fitted attributes."""
-        for name, array in parameters.items():
-            setattr(self, name + "_", array if array.ndim else float(array))
+        layered: dict[str, dict[int, Floats]] = {}
+        for label, array in parameters.items():
+            name, _, level = label.partition(".")
+            if level:
+                layered.setdefault(name, {})[int(level)] = array
+            else:
+                setattr(self, name + "_", array if array.ndim else float(array))
+        for name, arrays in layered.items():
+            setattr(self, name + "_", [arrays.get(level) for level in range(max(arrays) + 1)])
 
     def _label(self, data: Input) -> None:
         """Set the fitted attributes that describe the training rows."""
@@ -269,6 +276,18 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return cls._around(
             _native.Model.from_parameters(cls._kind, _inputs.encode(options), _arrays(parameters))
         )
+
+    @classmethod
+    def _given_layers(
+        cls: type[Self], options: Mapping[str, Any], layered: Mapping[str, Any], **others: Any
+    ) -> Self:
+        """The same, where each of `layered` is a list with an entry for each layer, or None."""
+        arrays = {
+            f"{name}.{level}": array
+            for name, group in layered.items()
+            for level, array in enumerate(() if group is None else group)
+        }
+        return cls._given(options, **arrays, **others)
 
     @property
     def _n_features_out(self) -> int:
@@ -297,11 +316,15 @@ class Likelihood:
     values : ndarray
         One for each row, as it was given.
     kind : str
-        "exact", or "bound" if the true values are at least these.
+        "exact"; "bound" if the true values are at least these; or "estimate" if they were sampled.
     mean, standard_error : float
-        Their mean, and its error from the spread of the rows.
+        Their mean, and its error from the spread of the rows and from `shared_error`.
     aic, bic : float
         Akaike's and Schwarz's criteria. Lower is better.
+    errors : ndarray
+        The standard error that sampling leaves in each value.
+    shared_error : float
+        The part of that which all rows share: that of a partition function.
     """
 
     values: Floats
@@ -310,16 +333,22 @@ class Likelihood:
     standard_error: float
     aic: float
     bic: float
+    errors: Floats
+    shared_error: float
 
 
 class Density(Estimator):
-    """A model whose likelihood can be computed or bounded. Missing values are integrated out."""
+    """A model with a likelihood: exact, bounded or estimated. Missing values are integrated out."""
 
     def likelihood(self, X: ArrayLike) -> Likelihood:
         """Each row's log-likelihood, with its kind and summaries."""
+        return self._likelihood(X)
+
+    def _likelihood(self, X: ArrayLike, **options: object) -> Likelihood:
         data = self._input(X)
-        values, kind, (error, aic, bic) = self._model.likelihood(data, self._control())
-        return Likelihood(values, kind, float(values.mean()), error, aic, bic)
+        found = self._model.likelihood(data, _set(**options), self._control())
+        (values, errors), kind, (error, shared, aic, bic) = found
+        return Likelihood(values, kind, float(values.mean()), error, aic, bic, errors, shared)
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """Each row's log-likelihood in nats."""

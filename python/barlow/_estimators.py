@@ -6,6 +6,7 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from barlow._base import Estimator
+from barlow._binary import BoltzmannMachineBase, HelmholtzMachineBase, LogisticBeliefNetBase
 from barlow._inputs import RandomState
 from barlow._linear import FactorAnalysisBase, PCABase
 from barlow._mixture import GaussianMixtureBase, KMeansBase, MapBase
@@ -1666,6 +1667,477 @@ class VarianceHierarchy(VarianceHierarchyBase):
         self.verbose = verbose
 
 
+class BoltzmannMachine(BoltzmannMachineBase):
+    """Binary units with symmetric connections: restricted, layered or fully connected.
+
+    Parameters
+    ----------
+    hidden : default=(24,)
+        Units in each hidden layer, from the data upwards.
+    connections : default='layered'
+        Which units are joined.
+    learning : default='auto'
+        Where the free-running states come from. Auto means exact for a tiny machine, and else
+        persistent.
+    sweeps : default='auto'
+        Gibbs sweeps of the free-running chains at each step. Auto means 5, or 40 for two_phase.
+    visible : default='auto'
+        The kind of unit that holds the data. Auto means binary, or gaussian under linear units.
+    binarize : default=None
+        Count values above this as 1, and the others as 0.
+    max_iter : default='auto'
+        Passes over the data, during which the steps shrink to nothing. Auto means 20, or enough
+        for 4000 steps.
+    batch_size : default='auto'
+        Rows in a step. Auto means a fiftieth of them, from 20 to 100.
+    learning_rate : default='auto'
+        The size of the first steps. Auto suits the learner.
+    weight_decay : default='auto'
+        Each row's penalty on half the squared weights. Auto means 4 over the rows: a normal
+        prior with SD 0.5.
+    weight_sparsity : default=0.0
+        Each row's penalty on the weights' sizes, which makes them sparse.
+    plain_steps : default=False
+        Take the plain delta rule's steps, without centring the units or scaling each step by
+        their spread.
+    patch : default=None
+        Learn from square patches of this many pixels a side, cut from images as they are
+        needed.
+    window : default=None
+        Learn from runs of this many time steps: frames of a video, samples of a sound or rows
+        of a table.
+    stride : default='auto'
+        The step from one patch or window to the next, up to its size. Auto learns from every
+        position, and otherwise tiles.
+    colour : default=False
+        Keep the channels of colour images, rather than turn them grey.
+    image_shape : default=None
+        The height and width of the picture that each row holds, if it is one.
+    log : default=False
+        Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
+    standardize : default=False
+        Scale each column to unit variance, even where columns share their units, as pixels do.
+    remove_mean : default=False
+        Subtract each row's own mean, and treat it as independent of the rest of the row.
+    whiten : default=False
+        Decorrelate the columns and give every direction the same variance.
+    whitening : default='auto'
+        How to whiten; giving it turns whitening on. Auto means pca.
+    whiten_dims : default='auto'
+        When whitening, model only this many directions. Auto means all, except that pca keeps
+        4/9 for patches, whose finest detail is mostly noise, and olshausen_field keeps up to
+        0.4 cycles a pixel.
+    random_state : default=None
+        The seed. The same seed gives the same bits on any number of threads.
+    n_jobs : default=None
+        Threads. None means OMP_NUM_THREADS if that is set, and otherwise every core.
+    verbose : default=False
+        Show a progress bar on a terminal.
+
+    See Also
+    --------
+    BoltzmannMachineBase : The fitted attributes.
+    """
+
+    _kind = "boltzmann-machine"
+    _native_options = (
+        "hidden",
+        "connections",
+        "learning",
+        "sweeps",
+        "visible",
+        "binarize",
+        "max_iter",
+        "batch_size",
+        "learning_rate",
+        "weight_decay",
+        "weight_sparsity",
+        "plain_steps",
+        "patch",
+        "window",
+        "stride",
+        "colour",
+        "image_shape",
+        "log",
+        "standardize",
+        "remove_mean",
+        "whiten",
+        "whitening",
+        "whiten_dims",
+    )
+
+    def __init__(
+        self,
+        hidden: int | Sequence[int] = (24,),
+        *,
+        connections: Literal["layered", "full"] = "layered",
+        learning: Literal["persistent", "contrastive", "two_phase", "exact"]
+        | Literal["auto"] = "auto",
+        sweeps: int | Literal["auto"] = "auto",
+        visible: Literal["binary", "gaussian"] | Literal["auto"] = "auto",
+        binarize: float | None = None,
+        max_iter: int | Literal["auto"] = "auto",
+        batch_size: int | Literal["auto"] = "auto",
+        learning_rate: float | Literal["auto"] = "auto",
+        weight_decay: float | Literal["auto"] = "auto",
+        weight_sparsity: float = 0.0,
+        plain_steps: bool = False,
+        patch: int | None = None,
+        window: int | None = None,
+        stride: int | Literal["auto"] = "auto",
+        colour: bool = False,
+        image_shape: int | Sequence[int] | None = None,
+        log: bool = False,
+        standardize: bool = False,
+        remove_mean: bool = False,
+        whiten: bool = False,
+        whitening: Literal["pca", "zca", "olshausen_field"] | Literal["auto"] = "auto",
+        whiten_dims: int | Literal["auto"] = "auto",
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.hidden = hidden
+        self.connections = connections
+        self.learning = learning
+        self.sweeps = sweeps
+        self.visible = visible
+        self.binarize = binarize
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.weight_sparsity = weight_sparsity
+        self.plain_steps = plain_steps
+        self.patch = patch
+        self.window = window
+        self.stride = stride
+        self.colour = colour
+        self.image_shape = image_shape
+        self.log = log
+        self.standardize = standardize
+        self.remove_mean = remove_mean
+        self.whiten = whiten
+        self.whitening = whitening
+        self.whiten_dims = whiten_dims
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
+class LogisticBeliefNet(LogisticBeliefNetBase):
+    """Layers of binary causes, inferred by Gibbs sampling.
+
+    Parameters
+    ----------
+    hidden : default=(24,)
+        Units in each hidden layer, from the data upwards.
+    learning : default='persistent'
+        How it learns.
+    sweeps : default='auto'
+        Gibbs sweeps each time a row is visited. Auto means 2 for a chain that goes on, and 10
+        for a new one.
+    visible : default='auto'
+        The kind of unit that holds the data. Auto means binary, or gaussian under linear units.
+    binarize : default=None
+        Count values above this as 1, and the others as 0.
+    max_iter : default='auto'
+        Passes over the data, during which the steps shrink to nothing. Auto means 20, or enough
+        for 4000 steps.
+    batch_size : default='auto'
+        Rows in a step. Auto means a fiftieth of them, from 20 to 100.
+    learning_rate : default='auto'
+        The size of the first steps. Auto suits the learner.
+    weight_decay : default='auto'
+        Each row's penalty on half the squared weights. Auto means 4 over the rows: a normal
+        prior with SD 0.5.
+    weight_sparsity : default=0.0
+        Each row's penalty on the weights' sizes, which makes them sparse.
+    plain_steps : default=False
+        Take the plain delta rule's steps, without centring the units or scaling each step by
+        their spread.
+    patch : default=None
+        Learn from square patches of this many pixels a side, cut from images as they are
+        needed.
+    window : default=None
+        Learn from runs of this many time steps: frames of a video, samples of a sound or rows
+        of a table.
+    stride : default='auto'
+        The step from one patch or window to the next, up to its size. Auto learns from every
+        position, and otherwise tiles.
+    colour : default=False
+        Keep the channels of colour images, rather than turn them grey.
+    image_shape : default=None
+        The height and width of the picture that each row holds, if it is one.
+    log : default=False
+        Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
+    standardize : default=False
+        Scale each column to unit variance, even where columns share their units, as pixels do.
+    remove_mean : default=False
+        Subtract each row's own mean, and treat it as independent of the rest of the row.
+    whiten : default=False
+        Decorrelate the columns and give every direction the same variance.
+    whitening : default='auto'
+        How to whiten; giving it turns whitening on. Auto means pca.
+    whiten_dims : default='auto'
+        When whitening, model only this many directions. Auto means all, except that pca keeps
+        4/9 for patches, whose finest detail is mostly noise, and olshausen_field keeps up to
+        0.4 cycles a pixel.
+    random_state : default=None
+        The seed. The same seed gives the same bits on any number of threads.
+    n_jobs : default=None
+        Threads. None means OMP_NUM_THREADS if that is set, and otherwise every core.
+    verbose : default=False
+        Show a progress bar on a terminal.
+
+    See Also
+    --------
+    LogisticBeliefNetBase : The fitted attributes.
+    """
+
+    _kind = "logistic-net"
+    _native_options = (
+        "hidden",
+        "learning",
+        "sweeps",
+        "visible",
+        "binarize",
+        "max_iter",
+        "batch_size",
+        "learning_rate",
+        "weight_decay",
+        "weight_sparsity",
+        "plain_steps",
+        "patch",
+        "window",
+        "stride",
+        "colour",
+        "image_shape",
+        "log",
+        "standardize",
+        "remove_mean",
+        "whiten",
+        "whitening",
+        "whiten_dims",
+    )
+
+    def __init__(
+        self,
+        hidden: int | Sequence[int] = (24,),
+        *,
+        learning: Literal["persistent", "delta"] = "persistent",
+        sweeps: int | Literal["auto"] = "auto",
+        visible: Literal["binary", "gaussian"] | Literal["auto"] = "auto",
+        binarize: float | None = None,
+        max_iter: int | Literal["auto"] = "auto",
+        batch_size: int | Literal["auto"] = "auto",
+        learning_rate: float | Literal["auto"] = "auto",
+        weight_decay: float | Literal["auto"] = "auto",
+        weight_sparsity: float = 0.0,
+        plain_steps: bool = False,
+        patch: int | None = None,
+        window: int | None = None,
+        stride: int | Literal["auto"] = "auto",
+        colour: bool = False,
+        image_shape: int | Sequence[int] | None = None,
+        log: bool = False,
+        standardize: bool = False,
+        remove_mean: bool = False,
+        whiten: bool = False,
+        whitening: Literal["pca", "zca", "olshausen_field"] | Literal["auto"] = "auto",
+        whiten_dims: int | Literal["auto"] = "auto",
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.hidden = hidden
+        self.learning = learning
+        self.sweeps = sweeps
+        self.visible = visible
+        self.binarize = binarize
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.weight_sparsity = weight_sparsity
+        self.plain_steps = plain_steps
+        self.patch = patch
+        self.window = window
+        self.stride = stride
+        self.colour = colour
+        self.image_shape = image_shape
+        self.log = log
+        self.standardize = standardize
+        self.remove_mean = remove_mean
+        self.whiten = whiten
+        self.whitening = whitening
+        self.whiten_dims = whiten_dims
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
+class HelmholtzMachine(HelmholtzMachineBase):
+    """Layers of binary causes, with recognition weights that guess them in one pass.
+
+    Parameters
+    ----------
+    hidden : default=(24,)
+        Units in each hidden layer, from the data upwards.
+    learning : default='auto'
+        How it learns. Auto means joint, or wake_sleep for the rate model.
+    n_particles : default=10
+        Guesses at each row's causes, for every learner but wake_sleep.
+    prior : default=None
+        Make it the rate model: one layer of linear units with this prior.
+    through_origin : default=False
+        Give the rate model no biases, as on the poster.
+    visible : default='auto'
+        The kind of unit that holds the data. Auto means binary, or gaussian under linear units.
+    binarize : default=None
+        Count values above this as 1, and the others as 0.
+    max_iter : default='auto'
+        Passes over the data, during which the steps shrink to nothing. Auto means 20, or enough
+        for 4000 steps.
+    batch_size : default='auto'
+        Rows in a step. Auto means a fiftieth of them, from 20 to 100.
+    learning_rate : default='auto'
+        The size of the first steps. Auto suits the learner.
+    weight_decay : default='auto'
+        Each row's penalty on half the squared weights. Auto means 4 over the rows: a normal
+        prior with SD 0.5.
+    weight_sparsity : default=0.0
+        Each row's penalty on the weights' sizes, which makes them sparse.
+    plain_steps : default=False
+        Take the plain delta rule's steps, without centring the units or scaling each step by
+        their spread.
+    patch : default=None
+        Learn from square patches of this many pixels a side, cut from images as they are
+        needed.
+    window : default=None
+        Learn from runs of this many time steps: frames of a video, samples of a sound or rows
+        of a table.
+    stride : default='auto'
+        The step from one patch or window to the next, up to its size. Auto learns from every
+        position, and otherwise tiles.
+    colour : default=False
+        Keep the channels of colour images, rather than turn them grey.
+    image_shape : default=None
+        The height and width of the picture that each row holds, if it is one.
+    log : default=False
+        Take ln(x + c) of every value, where c is a hundredth of the training data's mean.
+    standardize : default=False
+        Scale each column to unit variance, even where columns share their units, as pixels do.
+    remove_mean : default=False
+        Subtract each row's own mean, and treat it as independent of the rest of the row.
+    whiten : default=False
+        Decorrelate the columns and give every direction the same variance.
+    whitening : default='auto'
+        How to whiten; giving it turns whitening on. Auto means pca.
+    whiten_dims : default='auto'
+        When whitening, model only this many directions. Auto means all, except that pca keeps
+        4/9 for patches, whose finest detail is mostly noise, and olshausen_field keeps up to
+        0.4 cycles a pixel.
+    random_state : default=None
+        The seed. The same seed gives the same bits on any number of threads.
+    n_jobs : default=None
+        Threads. None means OMP_NUM_THREADS if that is set, and otherwise every core.
+    verbose : default=False
+        Show a progress bar on a terminal.
+
+    See Also
+    --------
+    HelmholtzMachineBase : The fitted attributes.
+    """
+
+    _kind = "helmholtz-machine"
+    _native_options = (
+        "hidden",
+        "learning",
+        "n_particles",
+        "prior",
+        "through_origin",
+        "visible",
+        "binarize",
+        "max_iter",
+        "batch_size",
+        "learning_rate",
+        "weight_decay",
+        "weight_sparsity",
+        "plain_steps",
+        "patch",
+        "window",
+        "stride",
+        "colour",
+        "image_shape",
+        "log",
+        "standardize",
+        "remove_mean",
+        "whiten",
+        "whitening",
+        "whiten_dims",
+    )
+
+    def __init__(
+        self,
+        hidden: int | Sequence[int] = (24,),
+        *,
+        learning: Literal["wake_sleep", "reweighted", "vimco", "joint"] | Literal["auto"] = "auto",
+        n_particles: int = 10,
+        prior: Literal["uniform", "mixture"] | None = None,
+        through_origin: bool = False,
+        visible: Literal["binary", "gaussian"] | Literal["auto"] = "auto",
+        binarize: float | None = None,
+        max_iter: int | Literal["auto"] = "auto",
+        batch_size: int | Literal["auto"] = "auto",
+        learning_rate: float | Literal["auto"] = "auto",
+        weight_decay: float | Literal["auto"] = "auto",
+        weight_sparsity: float = 0.0,
+        plain_steps: bool = False,
+        patch: int | None = None,
+        window: int | None = None,
+        stride: int | Literal["auto"] = "auto",
+        colour: bool = False,
+        image_shape: int | Sequence[int] | None = None,
+        log: bool = False,
+        standardize: bool = False,
+        remove_mean: bool = False,
+        whiten: bool = False,
+        whitening: Literal["pca", "zca", "olshausen_field"] | Literal["auto"] = "auto",
+        whiten_dims: int | Literal["auto"] = "auto",
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.hidden = hidden
+        self.learning = learning
+        self.n_particles = n_particles
+        self.prior = prior
+        self.through_origin = through_origin
+        self.visible = visible
+        self.binarize = binarize
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.weight_sparsity = weight_sparsity
+        self.plain_steps = plain_steps
+        self.patch = patch
+        self.window = window
+        self.stride = stride
+        self.colour = colour
+        self.image_shape = image_shape
+        self.log = log
+        self.standardize = standardize
+        self.remove_mean = remove_mean
+        self.whiten = whiten
+        self.whitening = whitening
+        self.whiten_dims = whiten_dims
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
 CLASSES: dict[str, type[Estimator]] = {
     "rectified-net": RectifiedGaussianNet,
     "k-means": KMeans,
@@ -1679,4 +2151,7 @@ CLASSES: dict[str, type[Estimator]] = {
     "sparse-coding": SparseCoding,
     "scale-mixture": ScaleMixture,
     "variance-hierarchy": VarianceHierarchy,
+    "boltzmann-machine": BoltzmannMachine,
+    "logistic-net": LogisticBeliefNet,
+    "helmholtz-machine": HelmholtzMachine,
 }

@@ -39,16 +39,7 @@ class RectifiedGaussianNetBase(Estimator):
         `biases` and `variances` have an array for every layer.
         """
         groups = {"weights": weights, "biases": biases, "variances": variances}
-        arrays = {
-            f"{name}.{level}": array
-            for name, group in groups.items()
-            for level, array in enumerate(group)
-        }
-        return cls._given({"units": units}, **arrays)
+        return cls._given_layers({"units": units}, groups)
 
     def _publish(self, parameters: Mapping[str, Floats]) -> None:
-        self.components_ = parameters["weights.0"]
-        levels = range(sum(name.startswith("biases.") for name in parameters))
-        self.weights_ = [parameters[f"weights.{level}"] for level in levels[:-1]]
-        self.biases_ = [parameters[f"biases.{level}"] for level in levels]
-        self.variances_ = [parameters[f"variances.{level}"] for level in levels]
+        super()._publish({**parameters, "components": parameters["weights.0"]})

@@ -15,15 +15,18 @@ from barlow._estimators import CLASSES
 FIXTURE = FIXTURES / "rectified-net-format-1.safetensors"
 
 
-@pytest.mark.parametrize("kind", CLASSES)
-def test_each_format_one_fixture_opens_whole(kind, tmp_path):
-    path = FIXTURES / f"{kind}-format-1.safetensors"
+VARIANTS = {"binary-boltzmann-machine": "boltzmann-machine", "rate-model": "helmholtz-machine"}
+
+
+@pytest.mark.parametrize("name", [*CLASSES, *VARIANTS])
+def test_each_format_one_fixture_opens_whole(name, tmp_path):
+    path, kind = FIXTURES / f"{name}-format-1.safetensors", VARIANTS.get(name, name)
     model, arrays = barlow.load(path), load_file(path)
-    assert (type(model), model.patch, model.log) == (CLASSES[kind], 3, True)
+    assert (type(model), model.patch, model.log) == (CLASSES[kind], 3, "binary" not in name)
     assert_allclose(model.components_, arrays["components"], atol=1e-12)
     model.save(tmp_path / "again.safetensors")
-    for name, array in arrays.items():
-        assert_allclose(load_file(tmp_path / "again.safetensors")[name], array, atol=1e-12)
+    for label, array in arrays.items():
+        assert_allclose(load_file(tmp_path / "again.safetensors")[label], array, atol=1e-12)
 
 
 def test_damaged_model_files_never_panic_or_change_the_arrays(tmp_path):

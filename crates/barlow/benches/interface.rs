@@ -11,6 +11,13 @@ fn timed<T>(rows: usize, name: &str, job: impl FnOnce() -> Result<T>) -> Result<
     result
 }
 
+fn fit_and_transform(kind: &str, rows: usize, data: &Data) -> Result<()> {
+    let (fit, run) = (Kind::named(kind)?.fit, Run::seeded(0));
+    let model =
+        timed(rows, &format!("{kind} fit"), || fit(&Default::default(), &Default::default(), data, &run))?;
+    timed(rows, &format!("{kind} transform"), || model.transform(data, &run)).map(drop)
+}
+
 fn main() -> Result<()> {
     for rows in [1000, 30_000] {
         let (data, run) = (Data::rows(Bars::default().generate(rows, 9)?.0)?, Run::seeded(0));
@@ -20,13 +27,15 @@ fn main() -> Result<()> {
     }
     for rows in [2000, 100_000] {
         // Cubes have heavy tails.
-        let (data, run) = (Data::rows(Bars::default().generate(rows, 9)?.0.powi(3))?, Run::seeded(0));
+        let data = Data::rows(Bars::default().generate(rows, 9)?.0.powi(3))?;
         for kind in ["ica", "sparse-coding", "scale-mixture", "variance-hierarchy"] {
-            let fit = Kind::named(kind)?.fit;
-            let model = timed(rows, &format!("{kind} fit"), || {
-                fit(&Default::default(), &Default::default(), &data, &run)
-            })?;
-            timed(rows, &format!("{kind} transform"), || model.transform(&data, &run))?;
+            fit_and_transform(kind, rows, &data)?;
+        }
+    }
+    for rows in [1000, 30_000] {
+        let data = Data::rows(Bars::default().generate(rows, 9)?.0.mapv(|x| f64::from(x > 0.4)))?;
+        for kind in ["boltzmann-machine", "logistic-net", "helmholtz-machine"] {
+            fit_and_transform(kind, rows, &data)?;
         }
     }
     Ok(())

@@ -31,7 +31,13 @@ pub mod prepare;
 mod sparse;
 
 pub use barlow_kernels::Key;
-pub use belief::rectified::{self, RectifiedGaussianNet};
+pub use belief::{
+    boltzmann::{self, BoltzmannMachine},
+    helmholtz::{self, HelmholtzMachine},
+    logistic::{self, LogisticBeliefNet},
+    rectified::{self, RectifiedGaussianNet},
+    stack::{Training, Visible},
+};
 pub use data::{Data, Depth, Encoding, StackAxis, Summary, Values};
 pub use learn::Run;
 pub use linear::{

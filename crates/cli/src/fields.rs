@@ -173,6 +173,7 @@ fn layout_of([height, width]: [usize; 2]) -> Layout {
         window: 1,
         image_shape: Some([height, width]),
         encoding: None,
+        binary: None,
         log_offset: None,
         modelled: height * width,
         log_volume: 0.0,

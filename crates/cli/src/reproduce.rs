@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Result, anyhow};
 use barlow::StackAxis;
 use barlow_formats::{Input, ReadOptions, folder_files, photographs, write_atomically};
-use barlow_papers::{EXPERIMENTS, Effort};
+use barlow_papers::{DIGIT_NETS, Digits, EXPERIMENTS, Effort};
 use clap::{Args, builder::PossibleValuesParser, value_parser};
 use serde_json::{Map, json};
 
@@ -35,8 +35,14 @@ pub(crate) struct Reproduce {
     /// The side of the patches in variance-hierarchy
     #[arg(long, default_value_t = 20, value_parser = value_parser!(u32).range(6..=32))]
     patch: u32,
+    /// The nets that mnist fits
+    #[arg(long, value_delimiter = ',', default_values = DIGIT_NETS, value_parser = PossibleValuesParser::new(DIGIT_NETS))]
+    nets: Vec<String>,
+    /// A quick look at mnist: this many passes, and brief annealing [default: enough for the records]
+    #[arg(long, value_parser = value_parser!(u32).range(1..=100_000))]
+    passes: Option<u32>,
     /// Photographs of natural scenes, such as van Hateren's, or a folder that holds any of images/vanhateren,
-    /// audio/speech_*.wav and video/cockatoo_grey.npy [default: the built-in photographs]
+    /// audio/speech_*.wav, video/cockatoo_grey.npy and mnist_binarized [default: the built-in photographs]
     #[arg(long, value_name = "FOLDER")]
     data: Option<PathBuf>,
 }
@@ -57,17 +63,29 @@ fn video(data: &Path, console: &Console) -> Result<Option<Input>> {
     path.is_file().then(|| read(&[path], &options, console)).transpose()
 }
 
+/// The training and test images, from the folder itself or one within it.
+fn digits(data: &Path, console: &Console) -> Result<Option<[Input; 2]>> {
+    let paths =
+        |folder: PathBuf| ["train", "test"].map(|part| folder.join(format!("{part}-images-idx3-ubyte.gz")));
+    let found = [data.join("mnist_binarized"), data.into()]
+        .map(paths)
+        .into_iter()
+        .find(|paths| paths.iter().all(|path| path.is_file()));
+    let read = |path| read(&[path], &ReadOptions::default(), console);
+    found.map(|[training, test]| Ok([read(training)?, read(test)?])).transpose()
+}
+
 impl Reproduce {
     pub fn run(self, console: &Console) -> Result<()> {
         std::fs::create_dir_all(&self.output)
             .map_err(|error| anyhow!("{}: {error}", self.output.display()))?;
-        let (speech, video) = match &self.data {
-            Some(folder) => (speech(folder, console)?, video(folder, console)?),
-            None => (None, None),
+        let (speech, video, digits) = match &self.data {
+            Some(folder) => (speech(folder, console)?, video(folder, console)?, digits(folder, console)?),
+            None => (None, None, None),
         };
         let folder = self.data.and_then(|folder| {
             let inner = Some(folder.join("images/vanhateren")).filter(|inner| inner.is_dir());
-            inner.or((speech.is_none() && video.is_none()).then_some(folder))
+            inner.or((speech.is_none() && video.is_none() && digits.is_none()).then_some(folder))
         });
         let (input, name) = match folder {
             Some(folder) => {
@@ -77,7 +95,10 @@ impl Reproduce {
         };
         let (speech, video) =
             (speech.as_ref().map(Input::data).transpose()?, video.as_ref().map(Input::data).transpose()?);
+        let digits = digits.iter().flatten().map(Input::data).collect::<Result<Vec<_>, _>>()?;
+        let (nets, passes) = (&self.nets, self.passes.map(|passes| passes as usize));
         let effort = Effort {
+            digits: digits.first_chunk().map(|[training, test]| Digits { training, test, nets, passes }),
             seeds: self.seeds as usize,
             images: self.images as usize,
             patch: self.patch as usize,

@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use barlow::model::options::spell;
+use barlow::model::{
+    ScoreOptions,
+    options::{Declared, spell},
+};
 use barlow_formats::{Output, model_file};
 use ndarray::Axis;
 use serde_json::json;
@@ -12,6 +15,7 @@ use crate::{
     console::{Console, aligned},
     destination::{Axes, Destination},
     files::{Reading, read},
+    flags::Flags,
 };
 
 #[derive(clap::Args)]
@@ -25,16 +29,19 @@ pub(crate) struct Score {
     #[command(flatten)]
     output: Destination,
     #[command(flatten)]
+    effort: Flags<ScoreOptions>,
+    #[command(flatten)]
     reading: Reading,
 }
 
 impl Score {
     pub fn run(self, console: &Console) -> Result<()> {
         self.output.check(None, &self.inputs)?;
-        let model = model_file::load(&self.model)?;
+        let (options, model) =
+            (ScoreOptions::from_settings(&self.effort.settings)?, model_file::load(&self.model)?);
         let (scorer, input) =
             (model.as_score()?, read(&self.inputs, &self.reading.options(Some(&*model))?, console)?);
-        let likelihood = scorer.likelihood(&input.data()?, &console.run())?;
+        let likelihood = scorer.likelihood_by(&input.data()?, &options, &console.run())?;
         if let Some(path) = &self.output.output {
             let (names, values) =
                 (["log_likelihood".to_owned()], likelihood.values.view().insert_axis(Axis(1)).into_dyn());
@@ -47,7 +54,8 @@ impl Score {
             )?;
         }
         let facts = json!({
-            "log_likelihood": likelihood.mean(), "standard_error": likelihood.standard_error(), "kind": likelihood.kind, "unit": "nats per row",
+            "log_likelihood": likelihood.mean(), "standard_error": likelihood.standard_error(), "shared_error": likelihood.shared_error,
+            "kind": likelihood.kind, "unit": "nats per row",
             "rows": likelihood.values.len(), "parameters": likelihood.parameters, "aic": likelihood.aic(), "bic": likelihood.bic(),
         });
         let lines: Vec<_> = facts

@@ -136,7 +136,7 @@ impl Active {
 }
 
 #[inline(always)]
-fn transpose<S: Simd>(simd: S, square: &mut [Lanes; LANES]) {
+pub(crate) fn transpose<S: Simd>(simd: S, square: &mut [Lanes; LANES]) {
     let original = *square;
     for (top, rows) in original.as_chunks::<4>().0.iter().enumerate() {
         for (left, columns) in square.as_chunks_mut::<8>().0.iter_mut().enumerate() {

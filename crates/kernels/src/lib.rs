@@ -3,6 +3,7 @@
 //! Sampling kernels work on [`LANES`] independent problems at once, one per lane. No lane ever reads
 //! another, so a result does not depend on its neighbours or on the CPU's vector width.
 
+pub mod binary;
 pub mod coding;
 mod conditional;
 mod lanes;

@@ -65,6 +65,30 @@ impl Streams {
         Self(words)
     }
 
+    /// Gives the lanes streams that all follow from one key.
+    pub fn of(key: Key) -> Self {
+        let mut words = [[0; LANES]; 4];
+        for (label, pair) in (0..).zip(words.as_flattened_mut().as_chunks_mut().0) {
+            let bits = key.with(label).0;
+            *pair = [bits as u32, (bits >> 32) as u32];
+        }
+        Self(words)
+    }
+
+    /// At least `count` draws from the open unit interval.
+    pub fn uniforms(&mut self, count: usize) -> impl Iterator<Item = f32> + use<> {
+        let mut out = vec![Lanes::default(); count.div_ceil(LANES)];
+        dispatch!(Level::new(), simd => self.fill_uniform(simd, &mut out));
+        out.into_iter().flat_map(|lanes| lanes.0)
+    }
+
+    /// At least `count` standard normal draws.
+    pub fn normals(&mut self, count: usize) -> impl Iterator<Item = f32> + use<> {
+        let mut out = vec![Lanes::default(); count.div_ceil(LANES)];
+        self.fill_normal(&mut out);
+        out.into_iter().flat_map(|lanes| lanes.0)
+    }
+
     /// Fills `out` with standard normal draws.
     pub fn fill_normal(&mut self, out: &mut [Lanes]) {
         dispatch!(Level::new(), simd => {

@@ -121,14 +121,12 @@ impl<S: Simd> AddAssign<Vector<S>> for Lanes {
 impl Lanes {
     #[inline(always)]
     pub(crate) fn load<S: Simd>(&self, simd: S) -> Vector<S> {
-        Vector(parts!(i => self.load_part(simd, i)))
+        Vector::of(simd, &self.0)
     }
 
     #[inline(always)]
     pub(crate) fn store<S: Simd>(&mut self, vector: Vector<S>) {
-        for (index, part) in vector.0.into_iter().enumerate() {
-            self.store_part(index, part);
-        }
+        vector.write(&mut self.0);
     }
 
     #[inline(always)]
@@ -143,6 +141,30 @@ impl Lanes {
 }
 
 impl<S: Simd> Vector<S> {
+    #[inline(always)]
+    pub fn of(simd: S, values: &[f32; LANES]) -> Self {
+        Self(parts!(i => f32x16::from_slice(simd, &values[i * PART..][..PART])))
+    }
+
+    #[inline(always)]
+    pub fn write(self, values: &mut [f32; LANES]) {
+        for (index, part) in self.0.into_iter().enumerate() {
+            part.store_slice(&mut values[index * PART..][..PART]);
+        }
+    }
+
+    /// The first parts of two vectors, and their second parts.
+    #[inline(always)]
+    pub fn regrouped(self, other: Self) -> (Self, Self) {
+        (Self([self.0[0], other.0[0]]), Self([self.0[1], other.0[1]]))
+    }
+
+    /// The sum over the lanes.
+    #[inline(always)]
+    pub fn total(self) -> f32 {
+        (self.0[0] + self.0[1]).reduce_sum()
+    }
+
     #[inline(always)]
     pub fn splat(simd: S, value: f32) -> Self {
         Self([f32x16::splat(simd, value); PARTS])
@@ -215,6 +237,12 @@ impl<S: Simd> Mask<S> {
     pub fn select(self, if_true: impl Operand<S>, if_false: impl Operand<S>) -> Vector<S> {
         let simd = self.0[0].token();
         Vector(parts!(i => self.0[i].select(if_true.part(simd, i), if_false.part(simd, i))))
+    }
+
+    /// A bit for each lane.
+    #[inline(always)]
+    pub fn flags(self) -> u32 {
+        (self.0[0].to_bitmask() | self.0[1].to_bitmask() << PART) as u32
     }
 
     #[inline(always)]

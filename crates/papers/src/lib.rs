@@ -1,21 +1,26 @@
 //! Published experiments, run again through Barlow's public interface.
 
 mod bars;
+mod bimodal;
 mod bow_ties;
 mod controls;
 mod explaining_away;
 mod fields;
+mod mnist;
 mod normalisation;
 mod pinwheels;
+mod seeds;
 mod signals;
 mod slow_multipliers;
 mod stereo;
 mod toy;
 mod unit;
 mod variance_hierarchy;
+mod wake_sleep;
 
 use barlow::{Data, Result, Run};
 use barlow_report::{Chart, Page, Panel, Picture, Section};
+pub use mnist::{DIGIT_NETS, Digits};
 
 /// How much evidence to gather.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +39,8 @@ pub struct Effort<'a> {
     pub speech: Option<&'a Data<'a>>,
     /// A film of a natural scene, frames first.
     pub video: Option<&'a Data<'a>>,
+    /// Handwritten digits.
+    pub digits: Option<Digits<'a>>,
 }
 
 /// An experiment that can be reproduced.
@@ -57,6 +64,9 @@ pub static EXPERIMENTS: &[Experiment] = &[
     Experiment { name: "variance-hierarchy", run: variance_hierarchy::reproduce },
     Experiment { name: "slow-multipliers", run: slow_multipliers::reproduce },
     Experiment { name: "pinwheels", run: pinwheels::reproduce },
+    Experiment { name: "wake-sleep", run: wake_sleep::reproduce },
+    Experiment { name: "bimodal", run: bimodal::reproduce },
+    Experiment { name: "mnist", run: mnist::reproduce },
 ];
 
 /// The mean of some differences, and its standard error if they are independent.

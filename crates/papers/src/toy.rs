@@ -1,28 +1,26 @@
 //! The protocol that sections 8 and 9 share: a 1-24-36 net learns from 1000 images of two classes,
 //! and its top unit is judged on new ones.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use barlow::{
     Data, InferOptions, RectifiedGaussianNet, Result, Run,
-    learn::{Monitor, Progress},
     prelude::*,
     rectified::{Learning, Options, Unit},
 };
 use barlow_report::{Contrast, Picture, Section};
 use ndarray::{Array2, Axis};
-use rayon::prelude::*;
 
-use crate::{Effort, Findings};
+use crate::{Effort, Findings, seeds::Seeds};
 
 pub(crate) const TRAINING_IMAGES: usize = 1000;
 
 type Images = (Array2<f64>, Vec<bool>);
 
+/// Images and their classes, from a count and a seed.
+pub(crate) type Generate<'a> = &'a (dyn Fn(usize, u64) -> Result<Images> + Sync);
+
 pub(crate) struct Task<'a> {
     pub title: &'static str,
-    /// From a count and a seed.
-    pub generate: &'a (dyn Fn(usize, u64) -> Result<Images> + Sync),
+    pub generate: Generate<'a>,
     /// The true causes, a row each: those of the first class, then those of the second.
     pub parts: Array2<f64>,
     pub shape: [usize; 2],
@@ -57,7 +55,7 @@ pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
 
 /// The share of each class that is guessed rightly, with the class that `true` guesses first.
 /// Which class that is, the training images decide.
-fn success(training: (&[bool], &[bool]), guesses: &[bool], classes: &[bool]) -> ([f64; 2], f64) {
+pub(crate) fn success(training: (&[bool], &[bool]), guesses: &[bool], classes: &[bool]) -> ([f64; 2], f64) {
     let agreeing = training.0.iter().zip(training.1).filter(|(guess, class)| guess == class).count();
     let flipped = 2 * agreeing < training.0.len();
     let tally = |wanted: bool| {
@@ -74,15 +72,6 @@ pub(crate) fn unit_rows(rows: &Array2<f64>) -> Array2<f64> {
         .sum_axis(Axis(1))
         .mapv(|square| square.sqrt().max(f64::MIN_POSITIVE))
         .insert_axis(Axis(1))
-}
-
-/// Passes on cancellation, but not the progress of each small fit.
-struct Quiet<'a>(&'a dyn Monitor);
-
-impl Monitor for Quiet<'_> {
-    fn cancelled(&self) -> bool {
-        self.0.cancelled()
-    }
 }
 
 impl Task<'_> {
@@ -132,7 +121,7 @@ impl Task<'_> {
         let tops =
             [("rectified", Unit::Rectified), ("saturating", Unit::Saturating), ("probit", Unit::Probit)];
         let learners = [("em", Learning::Em), ("delta", Learning::Delta)];
-        let (done, total) = (AtomicUsize::new(0), tops.len() * learners.len() * effort.seeds);
+        let seeds = Seeds::new(effort, tops.len() * learners.len(), run);
         let row = |cells: &[&[&str]]| cells.concat().into_iter().map(String::from).collect::<Vec<_>>();
         let mut table = vec![
             row(&[
@@ -145,24 +134,7 @@ impl Task<'_> {
         let mut drawn = Vec::new();
         for (learner, learning) in learners {
             for (top_name, top) in tops {
-                let trial = |index: usize| {
-                    let seed = run.seed.wrapping_add(index as u64);
-                    let trial = self.trial(
-                        learning,
-                        top,
-                        effort.images,
-                        &Run { seed, threads: None, monitor: &Quiet(run.monitor) },
-                    );
-                    run.monitor.progress(Progress {
-                        task: "fitting and judging",
-                        done: done.fetch_add(1, Ordering::Relaxed) + 1,
-                        total,
-                        objective: None,
-                    });
-                    trial
-                };
-                let mut trials: Vec<Trial> =
-                    run.install(|| (0..effort.seeds).into_par_iter().map(trial).collect())?;
+                let mut trials = seeds.each(|run| self.trial(learning, top, effort.images, run))?;
                 let percent =
                     |value: fn(&Trial) -> f64| format!("{:.1}%", 100.0 * median(trials.iter().map(value)));
                 let [first, second] = (self.describe)(&trials);

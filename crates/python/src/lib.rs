@@ -74,7 +74,7 @@ mod native {
             fields.iter().map(field).collect()
         };
         let models = MODELS.iter().map(|kind| json!({"name": kind.name, "class": kind.class, "summary": kind.summary, "options": describe((kind.fields)())}));
-        json!({"models": models.collect::<Value>(), "infer": describe(InferOptions::fields()), "preprocessing": describe(barlow::prepare::Preprocessing::fields()), "read": describe(ReadOptions::fields())}).to_string()
+        json!({"models": models.collect::<Value>(), "infer": describe(InferOptions::fields()), "score": describe(barlow::model::ScoreOptions::fields()), "preprocessing": describe(barlow::prepare::Preprocessing::fields()), "read": describe(ReadOptions::fields())}).to_string()
     }
 
     type Labelled<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyArray1<bool>>);

@@ -9,7 +9,7 @@ use std::{
 use barlow::{
     InferOptions, Run,
     model::{
-        Arrays, Kind,
+        Arrays, Kind, ScoreOptions,
         options::{Declared, spell},
     },
 };
@@ -27,6 +27,7 @@ use crate::{
 
 type Table<'py> = Bound<'py, PyArray2<f64>>;
 
+type Column<'py> = Bound<'py, PyArray1<f64>>;
 type Labels<'py> = Bound<'py, PyArray1<i32>>;
 type Sparse<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<u32>>, Bound<'py, PyArray1<usize>>);
 type Named<'py> = HashMap<String, PyReadonlyArrayDyn<'py, f64>>;
@@ -95,18 +96,21 @@ impl Model {
         published(py, self.0.parameters())
     }
 
-    /// Each row's log-likelihood, its kind, and the standard error, AIC and BIC of them all.
+    /// Each row's log-likelihood and error, their kind, and the standard error, shared error, AIC and BIC of them all.
     fn likelihood<'py>(
         &self,
         py: Python<'py>,
         input: Input,
+        options: &str,
         control: Control,
-    ) -> PyResult<(Bound<'py, PyArray1<f64>>, String, [f64; 3])> {
-        let data = input.data()?;
-        let found = control.run(py, |run| self.0.as_score()?.likelihood(&data, run))?;
-        let (kind, summaries) =
-            (spell(&serde_json::json!(found.kind)), [found.standard_error(), found.aic(), found.bic()]);
-        Ok((found.values.into_pyarray(py), kind, summaries))
+    ) -> PyResult<([Column<'py>; 2], String, [f64; 4])> {
+        let (data, options) = (input.data()?, ScoreOptions::from_settings(&settings(options)?).raise()?);
+        let found = control.run(py, |run| self.0.as_score()?.likelihood_by(&data, &options, run))?;
+        let (kind, summaries) = (
+            spell(&serde_json::json!(found.kind)),
+            [found.standard_error(), found.shared_error, found.aic(), found.bic()],
+        );
+        Ok(([found.values, found.errors].map(|column| column.into_pyarray(py)), kind, summaries))
     }
 
     fn predict<'py>(

@@ -68,9 +68,9 @@ pub fn model_report(model: &dyn Model, data: Option<&Data>, run: &Run) -> Result
     let compare =
         |codes: Option<&Array2<f64>>| comparison(model, &gallery, rows.as_ref().zip(codes), &samples);
 
+    let (arrays, layout) = (model.parameters(), &header.preprocessing);
+    let has_sources = arrays.has("scales");
     if let Ok(scorer) = model.as_score() {
-        let (arrays, layout) = (model.parameters(), &header.preprocessing);
-        let has_sources = arrays.has("scales");
         let units = samples.causes[0].ncols();
         // A bound costs about this many multiplications for each row and round.
         let is_affordable =
@@ -78,7 +78,11 @@ pub fn model_report(model: &dyn Model, data: Option<&Data>, run: &Run) -> Result
         match seen.as_ref().filter(|_| is_affordable).map(|seen| scorer.likelihood(seen, run)) {
             Some(Ok(likelihood)) => {
                 let (mean, error) = (brief(likelihood.mean()), brief(likelihood.standard_error()));
-                let bound = if likelihood.kind == Accuracy::Bound { "at least " } else { "" };
+                let bound = match likelihood.kind {
+                    Accuracy::Exact => "",
+                    Accuracy::Bound => "at least ",
+                    Accuracy::Estimate => "about ",
+                };
                 page.facts.push((
                     format!("Log-likelihood, on {} rows", likelihood.values.len()),
                     format!("{bound}{mean} ± {error} nats a row"),
@@ -87,6 +91,8 @@ pub fn model_report(model: &dyn Model, data: Option<&Data>, run: &Run) -> Result
             None | Some(Err(Error::Model(_))) => {}
             Some(Err(error)) => return Err(error),
         }
+    }
+    if !arrays.has("weights.0") {
         let codes = seen.map(|seen| model.transform(&seen, run)).transpose()?;
         page.sections = match (model.as_predict(), &rows) {
             (Ok(_), Some(rows)) => clusters::sections(model, &gallery, rows.view(), "the data", run)?,
@@ -116,19 +122,25 @@ pub fn model_report(model: &dyn Model, data: Option<&Data>, run: &Run) -> Result
     } else {
         let posterior =
             seen.map(|seen| model.as_infer()?.infer(&seen, &InferOptions::default(), run)).transpose()?;
-        let study = Study { gallery: &gallery, components: model.components(), samples: &samples, posterior };
-        page.facts.push((
-            "Active at once".into(),
-            format!("{:.0}% of the lowest layer", 100.0 * study.activity(0).mean().unwrap_or(0.0)),
-        ));
+        let recognition = arrays.any("recognition_weights.0").ok();
+        let study = Study {
+            gallery: &gallery,
+            components: model.components(),
+            recognition,
+            is_binary: layout.binary.is_some(),
+            samples: &samples,
+            posterior,
+        };
+        // The rate model's units are never off.
+        let has_sparsity = !arrays.has("recognition_variances");
+        let active = format!("{:.0}% of the lowest layer", 100.0 * study.activity(0).mean().unwrap_or(0.0));
+        page.facts.extend(has_sparsity.then(|| ("Active at once".into(), active)));
         page.sections.push(study.features());
         page.sections.extend(
             model.upper_weights().iter().enumerate().map(|(level, weights)| study.groups(level, weights)),
         );
-        page.sections.extend([
-            compare(study.posterior.as_ref().map(|posterior| &posterior.layers[0].mean))?,
-            study.sparsity(),
-        ]);
+        page.sections.push(compare(study.posterior.as_ref().map(|posterior| &posterior.layers[0].mean))?);
+        page.sections.extend(has_sparsity.then(|| study.sparsity()));
     }
     page.sections.extend(fields::sections(model, run)?);
     page.notices.extend(header.fit.iter().flat_map(|outcome| outcome.notices.clone()));
@@ -188,7 +200,7 @@ fn comparison(
         sets.push(("Reconstructions", model.inverse_transform(codes.select(Axis(0), &spread).view())?));
     }
     sets.push(("Samples from the model", samples.data.slice(s![..count, ..]).to_owned()));
-    let mut text = "A reconstruction redraws a row from its inferred causes. Samples are new rows, drawn from the top down.".to_owned();
+    let mut text = "A reconstruction redraws a row from its inferred causes. Samples are new rows, drawn from the model.".to_owned();
     if removes_mean(model) {
         text += " Each row is shown less its own mean.";
         for mut row in sets.iter_mut().flat_map(|(_, rows)| rows.outer_iter_mut()) {

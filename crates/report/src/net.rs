@@ -15,6 +15,10 @@ const GROUP_SIZE: usize = 10;
 pub(crate) struct Study<'a> {
     pub gallery: &'a Gallery,
     pub components: Array2<f64>,
+    /// The weights by which the lowest hidden layer guesses its states from the data.
+    pub recognition: Option<Array2<f64>>,
+    /// Whether the data is.
+    pub is_binary: bool,
     pub samples: &'a Samples,
     /// Of some rows of the user's data.
     pub posterior: Option<Posterior>,
@@ -35,7 +39,7 @@ impl Study<'_> {
     }
 
     pub fn features(&self) -> Section {
-        let scale = if self.gallery.has_pictures() {
+        let scale = if self.gallery.has_pictures() || self.is_binary {
             Array1::ones(1)
         } else {
             self.samples.data.std_axis(Axis(0), 0.0)
@@ -44,9 +48,10 @@ impl Study<'_> {
         let lengths = relative.pow2().sum_axis(Axis(1)).sqrt();
         let mut units = descending((&lengths * &self.spread(0)).view());
         units.retain(|&unit| lengths[unit] > 0.0);
-        let mut text =
-            "What each unit of the lowest hidden layer adds to the data when it is active, strongest first."
-                .to_owned();
+        let target = if self.is_binary { "the data's log-odds" } else { "the data" };
+        let mut text = format!(
+            "What each unit of the lowest hidden layer adds to {target} when it is active, strongest first."
+        );
         text += self.gallery.legend();
         if units.len() < lengths.len() {
             text += &format!(
@@ -62,11 +67,18 @@ impl Study<'_> {
         };
         units.truncate(MOST_FEATURES);
         let across = ((2.25 * units.len() as f64).sqrt().ceil() as usize).max(12);
-        Section::new(
-            "Features",
-            text,
-            vec![self.gallery.features(&caption, self.components.view(), &units, across, FULL_WIDTH)],
-        )
+        let mut panels =
+            vec![self.gallery.features(&caption, self.components.view(), &units, across, FULL_WIDTH)];
+        if let Some(weights) = &self.recognition {
+            panels.push(self.gallery.features(
+                "Their recognition weights",
+                weights.view(),
+                &units,
+                across,
+                FULL_WIDTH,
+            ));
+        }
+        Section::new("Features", text, panels)
     }
 
     /// What the units above hidden layer `level` excite and inhibit in it.

@@ -4,6 +4,7 @@
 //! their sum. The driver owns the blocks, threads, restarts, stopping, progress and cancellation.
 //! Stochastic learners take small steps through a pool of rows; exact ones sum over a whole table.
 
+pub(crate) mod anneal;
 mod ascent;
 mod pool;
 mod population;

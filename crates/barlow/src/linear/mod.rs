@@ -25,7 +25,7 @@ use rand::Rng;
 use crate::{
     Error, Result,
     gaussian::{Marginals, Mixture, check_dense_size, cholesky, normal_cdf},
-    model::{Arrays, Completion, Latent, Reader, normals},
+    model::{Arrays, Completion, Latent, Reader, Request, normals},
     prepare::{Batch, Preparation},
 };
 
@@ -213,7 +213,11 @@ impl Latent for Linear {
         })
     }
 
-    fn reader<'a, T: Real>(&'a self, preparation: &'a Preparation) -> Result<impl Reader<T> + 'a> {
+    fn reader<'a, T: Real>(
+        &'a self,
+        preparation: &'a Preparation,
+        _: &Request,
+    ) -> Result<impl Reader<T> + 'a> {
         Ok(LaidOut {
             linear: self,
             preparation,

@@ -11,7 +11,7 @@ use super::{MOST_CLUSTERS, least, map::Sheet};
 use crate::{
     Error, Result,
     gaussian::{Density, Marginals, Mixture, Spread, cholesky},
-    model::{Arrays, Completion, Latent, Reader, normals},
+    model::{Arrays, Completion, Latent, Reader, Request, normals},
     prepare::{Batch, Preparation},
 };
 
@@ -230,7 +230,11 @@ impl Latent for Clusters {
         })
     }
 
-    fn reader<'a, T: Real>(&'a self, preparation: &'a Preparation) -> Result<impl Reader<T> + 'a> {
+    fn reader<'a, T: Real>(
+        &'a self,
+        preparation: &'a Preparation,
+        _: &Request,
+    ) -> Result<impl Reader<T> + 'a> {
         Ok(self.laid_out(preparation))
     }
 

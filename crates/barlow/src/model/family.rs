@@ -1,12 +1,12 @@
-//! What a model that infers without sampling must supply. [`super::Fitted`] does the rest.
+//! What a model must supply. [`super::Fitted`] does the rest.
 
 use barlow_kernels::{Real, coding::SparseCodes};
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 use rand::Rng;
 
-use super::{Accuracy, Arrays, options::Declared};
+use super::{Accuracy, Arrays, Estimate, InferOptions, ScoreOptions, Summary, options::Declared};
 use crate::{
-    Data, Result,
+    Data, Result, Run,
     learn::{Climb, Job},
     prepare::{Batch, Preparation, Preprocessing, Scaling},
 };
@@ -45,11 +45,7 @@ pub(crate) trait Family: Declared + Clone + Send + Sync {
     fn scaling(&self) -> Scaling;
 
     /// For data that sums up the rows instead of listing them.
-    fn learn_from_summary(
-        &self,
-        _data: &Data,
-        _run: &crate::Run,
-    ) -> Option<Result<Summarised<Self::Parameters>>> {
+    fn learn_from_summary(&self, _data: &Data, _run: &Run) -> Option<Result<Summarised<Self::Parameters>>> {
         None
     }
 
@@ -95,6 +91,11 @@ pub(crate) trait Latent: Clone + Send + Sync {
         self.clusters().is_none()
     }
 
+    /// Whether its answers come from sampling, which is slow enough to share among threads a few rows at a time.
+    fn is_sampled(&self) -> bool {
+        false
+    }
+
     fn save(&self, arrays: &mut Arrays);
 
     fn components(&self, preparation: &Preparation) -> Array2<f64>;
@@ -118,7 +119,11 @@ pub(crate) trait Latent: Clone + Send + Sync {
         preparation: &Preparation,
     ) -> Result<impl Fn(usize, &mut dyn Rng) -> [Array2<f64>; 2] + Sync>;
 
-    fn reader<'a, T: Real>(&'a self, preparation: &'a Preparation) -> Result<impl Reader<T> + 'a>;
+    fn reader<'a, T: Real>(
+        &'a self,
+        preparation: &'a Preparation,
+        request: &'a Request,
+    ) -> Result<impl Reader<T> + 'a>;
 
     /// The covariance of the modelled values, if they are one Gaussian.
     fn covariance(&self) -> Option<Result<Array2<f64>>> {
@@ -131,6 +136,27 @@ pub(crate) trait Latent: Clone + Send + Sync {
     }
 }
 
+/// What a caller asks of a model that samples.
+pub(crate) struct Request<'a> {
+    pub run: &'a Run<'a>,
+    pub infer: InferOptions,
+    pub score: ScoreOptions,
+}
+
+impl<'a> Request<'a> {
+    pub fn usual(run: &'a Run) -> Self {
+        Self { run, infer: InferOptions::default(), score: ScoreOptions::default() }
+    }
+}
+
+/// One row's posterior, from Markov chains.
+pub(crate) struct Sampled {
+    pub row: usize,
+    pub units: Vec<Summary>,
+    /// A row for each, if they are to be kept.
+    pub draws: Array2<f32>,
+}
+
 /// Parameters, laid out for explaining rows.
 pub(crate) trait Reader<T>: Sync {
     /// Without the batch's offsets.
@@ -141,6 +167,17 @@ pub(crate) trait Reader<T>: Sync {
         Accuracy::Exact
     }
 
+    /// Gets ready to score, and returns the error that all rows will share. `some` gives so many of the rows.
+    fn normalise(&mut self, _some: &(dyn Fn(usize) -> Result<Batch<T>> + Sync)) -> Result<f64> {
+        Ok(0.0)
+    }
+
+    /// The densities, with their errors.
+    fn estimates(&self, batch: &Batch<T>) -> Result<Vec<Estimate>> {
+        let kind = self.accuracy(batch);
+        Ok(self.log_density(batch)?.iter().map(|&value| Estimate { value, error: 0.0, kind }).collect())
+    }
+
     fn codes(&self, batch: &Batch<T>) -> Result<Array2<f64>>;
 
     fn sparse_codes(&self, batch: &Batch<T>) -> Result<SparseCodes<f64>> {
@@ -149,6 +186,11 @@ pub(crate) trait Reader<T>: Sync {
 
     /// Each cause's posterior mean, standard deviation, and chance of being above zero.
     fn posterior(&self, batch: &Batch<T>) -> Result<[Array2<f64>; 3]>;
+
+    /// The rows for which that has no answer.
+    fn sampled(&self, _batch: &Batch<T>) -> Result<Vec<Sampled>> {
+        Ok(Vec::new())
+    }
 
     /// Draws of one row's causes, given their posterior mean and standard deviation.
     fn draws(

@@ -1,4 +1,4 @@
-//! The fitted form of every model that infers without sampling.
+//! The fitted form of every model that is a [`Family`].
 
 mod queries;
 
@@ -117,8 +117,10 @@ impl<O: Family> Fit for O {
 
     fn start(&self, data: &Data, run: &Run) -> Result<Fitted<O>> {
         // A column that is constant in the first batch may vary in the next.
-        let scaling =
-            if self.scaling() == Scaling::Each { Scaling::Each } else { Scaling::SharedAtLeast(usize::MAX) };
+        let scaling = match self.scaling() {
+            Scaling::Shared | Scaling::SharedAtLeast(_) => Scaling::SharedAtLeast(usize::MAX),
+            other => other,
+        };
         begin(self, scaling, data, run, |job, _| self.learn_batch(job, None, 0.0))
     }
 

@@ -5,8 +5,8 @@ use super::{
     options::{Field, Settings, spell},
 };
 use crate::{
-    Data, Run, elastic, factor_analysis, gaussian_mixture, gtm, hierarchy, ica, k_means, pca, rectified,
-    scale_mixture, som, sparse_coding,
+    Data, Run, boltzmann, elastic, factor_analysis, gaussian_mixture, gtm, helmholtz, hierarchy, ica,
+    k_means, logistic, pca, rectified, scale_mixture, som, sparse_coding,
 };
 
 /// Every model.
@@ -23,6 +23,9 @@ pub static MODELS: &[Kind] = &[
     Kind::of::<sparse_coding::Options>(),
     Kind::of::<scale_mixture::Options>(),
     Kind::of::<hierarchy::Options>(),
+    Kind::of::<boltzmann::Options>(),
+    Kind::of::<logistic::Options>(),
+    Kind::of::<helmholtz::Options>(),
 ];
 
 type Built = Result<Box<dyn Model>>;

@@ -11,11 +11,12 @@ mod posterior;
 mod saved;
 
 pub use barlow_kernels::coding::SparseCodes;
-pub(crate) use diagnostics::Traces;
+pub(crate) use diagnostics::{Summary, Traces};
 pub use error::{Error, Result};
-pub(crate) use family::{Completion, Family, Latent, Learned, Reader, Summarised, normals};
+pub(crate) use family::{Completion, Family, Latent, Learned, Reader, Request, Sampled, Summarised, normals};
 pub use fitted::Fitted;
-pub use likelihood::{Accuracy, Likelihood};
+pub(crate) use likelihood::Estimate;
+pub use likelihood::{Accuracy, Likelihood, Method, ScoreOptions};
 pub use list::{Kind, MODELS};
 use ndarray::{Array2, ArrayView1, ArrayView2};
 pub use posterior::{InferOptions, LayerPosterior, Posterior};
@@ -100,7 +101,7 @@ pub trait Model: Send + Sync + 'static {
     fn remove(&self, data: &Data, units: &[usize], run: &Run) -> Result<Array2<f64>> {
         if !self.is_additive() {
             return Err(Error::Model(format!(
-                "the clusters of {} do not add up, so none can be taken out",
+                "the causes in this {} do not add up, so none can be taken out",
                 self.header().model
             )));
         }
@@ -161,7 +162,12 @@ pub trait Infer {
 /// A model with a density.
 pub trait ScoreSamples {
     /// The likelihood of each raw row. Missing values are integrated out.
-    fn likelihood(&self, data: &Data, run: &Run) -> Result<Likelihood>;
+    fn likelihood(&self, data: &Data, run: &Run) -> Result<Likelihood> {
+        self.likelihood_by(data, &ScoreOptions::default(), run)
+    }
+
+    /// The same, for a model that has several ways to find it.
+    fn likelihood_by(&self, data: &Data, options: &ScoreOptions, run: &Run) -> Result<Likelihood>;
 
     /// The covariance of raw rows, if the model is one Gaussian.
     fn covariance(&self) -> Result<Array2<f64>>;

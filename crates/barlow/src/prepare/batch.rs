@@ -66,6 +66,20 @@ impl<T: Real> Batch<T> {
         self.gaps.binary_search_by_key(&row, |gap| gap.0).ok().map(|index| self.gaps[index].1.view())
     }
 
+    /// The modelled values, with NaN where they are missing.
+    pub fn with_gaps(&self, preparation: &Preparation) -> Result<Array2<f64>> {
+        let mut values = self.values.mapv(T::wide);
+        for (row, standard) in &self.gaps {
+            if preparation.rotation.is_some() {
+                return Err(Error::Data(
+                    "this model cannot take missing values after whitening or mean removal, which mix them into every column".into(),
+                ));
+            }
+            values.row_mut(*row).assign(standard);
+        }
+        Ok(values)
+    }
+
     /// The same rows with other values, no offsets and nothing missing.
     pub fn with_values<U>(self, values: Array2<U>) -> Batch<U> {
         Batch { values, weights: self.weights, offsets: vec![0.0], gaps: Vec::new(), follows: Vec::new() }
@@ -125,7 +139,15 @@ impl Preparation {
         })
     }
 
-    /// The same, with a note of which rows follow each other.
+    /// The modelled values alone, with NaN where they are missing.
+    pub(crate) fn with_gaps(&self, rows: &Rows, indices: &[usize]) -> Result<Array2<f64>> {
+        match self.layout.binary {
+            Some(_) => self.standardise(rows, indices),
+            None => self.batch::<f32>(rows, indices)?.with_gaps(self),
+        }
+    }
+
+    /// A batch with a note of which rows follow each other.
     pub(crate) fn sequences<T: Real>(&self, rows: &Rows, indices: &[usize]) -> Result<Batch<T>> {
         let follows = [false]
             .into_iter()
@@ -164,6 +186,9 @@ impl Preparation {
         let mut values = Vec::with_capacity(indices.len() * self.varying.len());
         for some in indices.chunks((8192 / rows.width()).max(1)) {
             let mut raw = rows.read(some);
+            if let Some(binary) = self.layout.binary {
+                raw = binary.applied(raw);
+            }
             if self.varying.len() < raw.ncols() {
                 raw = Array2::from_shape_fn((some.len(), self.varying.len()), |(row, place)| {
                     raw[(row, self.varying[place])]

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Binary;
 use crate::{Encoding, data::label};
 
 /// The shape and names of a model's data.
@@ -20,6 +21,9 @@ pub struct Layout {
     pub encoding: Option<Encoding>,
     /// The `c` of `ln(x + c)`, if logarithms are taken.
     pub log_offset: Option<f64>,
+    /// How values become 0 and 1, if they must.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub binary: Option<Binary>,
     /// Values in a row as the model sees it.
     pub modelled: usize,
     /// The logarithm of the factor by which whitening and mean removal change volumes.

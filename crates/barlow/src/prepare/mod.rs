@@ -9,6 +9,7 @@
 //! a model of the rest is still a model of whole raw rows.
 
 mod batch;
+mod binary;
 mod filter;
 mod layout;
 mod options;
@@ -19,6 +20,7 @@ mod totals;
 
 use barlow_kernels::linalg::product;
 pub(crate) use batch::{Batch, Freedom};
+pub use binary::Binary;
 pub use layout::Layout;
 use ndarray::{Array1, Array2, Array4, ArrayView1, ArrayView2, Axis, CowArray, Ix2, s};
 pub use options::{Preprocessing, Whitening};
@@ -58,11 +60,19 @@ impl Preparation {
             image_shape: None,
             encoding: None,
             log_offset: None,
+            binary: None,
             modelled: varying.len(),
             log_volume: 0.0,
             log_density,
         };
         Self { layout, options: Preprocessing::default(), centre, scale, varying, rotation: None }
+    }
+
+    /// For values that are 0 or 1.
+    pub(crate) fn binary(columns: usize, binary: Binary) -> Self {
+        let mut plain = Self::scaling(Array1::zeros(columns), Array1::ones(columns));
+        plain.layout.binary = Some(binary);
+        plain
     }
 
     /// The same, as made by these options for columns with these names.
@@ -147,6 +157,7 @@ impl Preparation {
     /// `data` as rows that suit this model.
     pub(crate) fn rows<'a>(&self, data: &'a Data<'a>, sampling: Sampling) -> Result<Rows<'a>> {
         self.check_encoding(data)?;
+        self.layout.binary.map_or(Ok(()), |binary| binary.check(data))?;
         let names = data.column_names().zip(self.layout.column_names.as_deref());
         // A table with the recording's own names is a recording, however wide it is.
         let is_recording =
@@ -182,6 +193,9 @@ impl Preparation {
     }
 
     fn standardise_within(&self, rows: &Rows, indices: &[usize], farthest: f64) -> Result<Array2<f64>> {
+        if let Some(binary) = self.layout.binary {
+            return Ok(binary.applied(rows.read(indices)));
+        }
         let raw = rows.read(indices);
         let mut standard = Array2::zeros((indices.len(), self.varying.len()));
         for ((raw, mut standard), index) in raw.outer_iter().zip(standard.outer_iter_mut()).zip(indices) {
@@ -266,6 +280,9 @@ impl Preparation {
 
     /// The raw rows at these points, given as for [`Self::raw_directions`].
     pub(crate) fn restore(&self, points: ArrayView2<f64>) -> Array2<f64> {
+        if let Some(binary) = self.layout.binary {
+            return points.mapv(|chance| binary.raw(chance));
+        }
         let mut raw = self.raw_directions(points) + &self.centre;
         if let Some(offset) = self.layout.log_offset {
             for &column in &self.varying {
@@ -294,8 +311,11 @@ impl Preparation {
         (&rotation.inverse.slice(s![..self.layout.modelled, ..]) * &scale).pow2().sum_axis(Axis(1)).sqrt()
     }
 
-    /// The mean and variance of a raw value whose standard form is Gaussian.
+    /// The mean and variance of a raw value whose standard form is Gaussian, or binary.
     pub(crate) fn raw_moments(&self, column: usize, mean: f64, variance: f64) -> (f64, f64) {
+        if let Some(binary) = self.layout.binary {
+            return (binary.raw(mean), (binary.levels[1] - binary.levels[0]).powi(2) * variance);
+        }
         let (mean, variance) =
             (self.centre[column] + self.scale[column] * mean, self.scale[column].powi(2) * variance);
         self.layout.log_offset.map_or((mean, variance), |offset| {

@@ -3,7 +3,7 @@
 use barlow_kernels::linalg::{Cholesky, gram};
 use ndarray::{Array1, Array2, ArrayViewMut1};
 
-use super::{Layout, Preparation, Preprocessing, Rotation, logged, totals::Totals};
+use super::{Binary, Layout, Preparation, Preprocessing, Rotation, logged, totals::Totals};
 use crate::{
     Data, Error, Result, Run,
     data::{Rows, Sampling},
@@ -41,6 +41,8 @@ pub(crate) enum Scaling {
     Shared,
     /// The same, but constant columns are modelled too if fewer than this many vary.
     SharedAtLeast(usize),
+    /// Its values are 0 or 1, and stay so. With a threshold, they become so.
+    Binary(Option<f64>),
 }
 
 impl Sample<'_> {
@@ -66,6 +68,39 @@ impl Sample<'_> {
             |_, totals| all.merge(&totals),
         )?;
         Ok(all)
+    }
+
+    fn binary(&self, threshold: Option<f64>, raw: &Totals, notices: &mut Vec<String>) -> Result<Binary> {
+        let (binary, rows) = (Binary::new(threshold), self.population.rows());
+        notices.extend(binary.check_range(
+            raw.low.fold(f64::MAX, |low, &x| low.min(x)),
+            raw.high.fold(f64::MIN, |high, &x| high.max(x)),
+        )?);
+        let Some(threshold) = threshold else { return Ok(binary) };
+        // For each side, a sum and a weight.
+        let mut sides = Array2::<f64>::zeros((2, 2));
+        let work = |block: std::ops::Range<usize>| {
+            let (indices, mut sides) = (&self.indices[block], [[0.0; 2]; 2]);
+            for (row, &index) in rows.read(indices).outer_iter().zip(indices) {
+                let weight = self.population.weight(index);
+                for &x in row.iter().filter(|x| !x.is_nan()) {
+                    let [sum, total] = &mut sides[usize::from(x > threshold)];
+                    (*sum, *total) = (*sum + weight * x, *total + weight);
+                }
+            }
+            Ok(ndarray::arr2(&sides))
+        };
+        self.run.for_blocks(
+            "preparing",
+            self.indices.len(),
+            (16_384 / rows.width()).max(32),
+            work,
+            |_, part| sides += &part,
+        )?;
+        let level = |side| {
+            if sides[(side, 1)] > 0.0 { sides[(side, 0)] / sides[(side, 1)] } else { binary.levels[side] }
+        };
+        Ok(Binary { levels: [0, 1].map(level), ..binary })
     }
 
     /// The covariance of the standard columns. Missing values are handled by EM for a Gaussian.
@@ -177,7 +212,12 @@ impl Survey {
             if sampled { population.draw(MOST_PATCHES, run.key("survey")) } else { population.all() };
         let sample = Sample { population: &population, indices, run };
 
-        let raw = sample.totals(None)?;
+        let (raw, mut notices) = (sample.totals(None)?, Vec::new());
+        let binary = if let Scaling::Binary(threshold) = scaling {
+            Some(sample.binary(threshold, &raw, &mut notices)?)
+        } else {
+            None
+        };
         let log_offset = options.log.then(|| raw.mean.dot(&raw.weight) / raw.weight.sum() / 100.0);
         let logs = log_offset.map(|_| sample.totals(log_offset)).transpose()?;
         let totals = logs.as_ref().unwrap_or(&raw);
@@ -195,11 +235,14 @@ impl Survey {
             scale.mapv_inplace(|sd| if sd > 0.0 || keeps_all { shared } else { 0.0 });
         }
 
-        let centre =
+        let mut centre =
             Array1::from_shape_fn(
                 columns,
                 |column| if scale[column] > 0.0 { mean[column] } else { raw.low[column] },
             );
+        if binary.is_some() {
+            (centre, scale) = (Array1::zeros(columns), Array1::ones(columns));
+        }
         let mut preparation = Preparation { options: options.clone(), ..Preparation::scaling(centre, scale) };
         let window = options.window.unwrap_or(1);
         preparation.layout = Layout {
@@ -212,6 +255,7 @@ impl Survey {
             image_shape,
             encoding: data.encoding(),
             log_offset,
+            binary,
             ..preparation.layout
         };
         if let Some(column) = raw.weight.iter().position(|&weight| weight == 0.0) {
@@ -235,11 +279,9 @@ impl Survey {
                 + logs.as_ref().map_or(0.0, |logs| logs.mean[column] * logs.weight[column])
         };
         preparation.layout.log_density = -preparation.varying.iter().map(stretch).sum::<f64>() / weight;
-        let mut notices: Vec<_> = preparation
-            .notice(&constant, "constant, and kept as such")
-            .filter(|_| !keeps_all)
-            .into_iter()
-            .collect();
+        let fate =
+            if binary.is_some() { "constant, and expected to stay so" } else { "constant, and kept as such" };
+        notices.extend(preparation.notice(&constant, fate).filter(|_| !keeps_all));
         if !options.colour && data.shapes().any(|[.., channels]| channels > 1) {
             notices.push("The data's colours were turned grey; the option colour keeps them.".into());
         }

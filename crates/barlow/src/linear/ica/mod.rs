@@ -26,7 +26,7 @@ use crate::{
     Error, Result,
     gaussian::{check_dense_size, cholesky},
     learn::{Job, Stop},
-    model::{Accuracy, Arrays, BOUND, Completion, Family, Fitted, Latent, Learned, Reader},
+    model::{Accuracy, Arrays, BOUND, Completion, Family, Fitted, Latent, Learned, Reader, Request},
     prepare::{Batch, Preparation, Preprocessing, Scaling},
     sparse::{self, Generative, Recogniser},
 };
@@ -226,7 +226,11 @@ impl Latent for Sources {
         Ok(self.model.clone().sampler(self.gains.clone()))
     }
 
-    fn reader<'a, T: Real>(&'a self, preparation: &'a Preparation) -> Result<impl Reader<T> + 'a> {
+    fn reader<'a, T: Real>(
+        &'a self,
+        preparation: &'a Preparation,
+        _: &Request,
+    ) -> Result<impl Reader<T> + 'a> {
         let filters = self.code_filters();
         let linear =
             self.model.is_complete().then(|| (filters.t().mapv(T::of), filters.dot(&self.model.mean)));

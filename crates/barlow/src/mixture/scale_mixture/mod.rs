@@ -23,7 +23,7 @@ use crate::{
     Error, Result,
     gaussian::{Mixture, Spread, cholesky},
     learn::Job,
-    model::{Arrays, Family, Fitted, Latent, Learned, Reader, normals, options::Declared},
+    model::{Arrays, Family, Fitted, Latent, Learned, Reader, Request, normals, options::Declared},
     prepare::{Preparation, Preprocessing, Scaling},
 };
 
@@ -261,7 +261,11 @@ impl Latent for Scaled {
         })
     }
 
-    fn reader<'a, T: Real>(&'a self, preparation: &'a Preparation) -> Result<impl Reader<T> + 'a> {
+    fn reader<'a, T: Real>(
+        &'a self,
+        preparation: &'a Preparation,
+        _: &Request,
+    ) -> Result<impl Reader<T> + 'a> {
         infer::LaidOut::new(self, preparation)
     }
 }

@@ -12,8 +12,8 @@ use crate::{
     mixture::Clusters,
     model::{
         Accuracy, Arrays, Family, Impute, Imputed, Infer, InferOptions, Latent, LayerPosterior, Likelihood,
-        Posterior, Predict, Reader, Sample, Samples, ScoreSamples, SparseCodes, check_result_size, normals,
-        options::Declared,
+        Posterior, Predict, Reader, Request, Sample, Sampled, Samples, ScoreOptions, ScoreSamples,
+        SparseCodes, check_result_size, normals, options::Declared,
     },
     prepare::{Batch, Preparation},
 };
@@ -22,6 +22,7 @@ struct Query<'a> {
     rows: Rows<'a>,
     preparation: &'a Preparation,
     units: usize,
+    is_sampled: bool,
     /// For a model of time, the rows in the order in which they follow each other.
     order: Option<Vec<usize>>,
     run: &'a Run<'a>,
@@ -33,7 +34,8 @@ impl<'a> Query<'a> {
         let rows = model.preparation.rows(data, Sampling::Tiled)?;
         check_result_size(rows.len(), per_row)?;
         let order = model.parameters.is_temporal().then(|| rows.in_sequences());
-        Ok(Self { rows, order, preparation: &model.preparation, units: model.parameters.units(), run })
+        let (units, is_sampled) = (model.parameters.units(), model.parameters.is_sampled());
+        Ok(Self { rows, order, preparation: &model.preparation, units, is_sampled, run })
     }
 
     fn indices(&self, block: Range<usize>) -> Vec<usize> {
@@ -51,14 +53,19 @@ impl<'a> Query<'a> {
         let work = |block| work(&prepare(self.preparation, &self.rows, &self.indices(block))?);
         let batch_rows = if self.order.is_some() {
             SEQUENCE_ROWS
+        } else if self.is_sampled {
+            SAMPLED_ROWS
         } else {
             (65_536 / width.max(self.units)).clamp(64, 2048)
         };
-        self.run.install_for(count.saturating_mul(width * self.units.max(WORK)), || {
-            self.run.for_blocks("inferring", count, batch_rows, work, |block, result| {
-                gather(&self.indices(block), result)
-            })
-        })
+        self.run.install_for(
+            count.saturating_mul(width * self.units.max(if self.is_sampled { SAMPLED_WORK } else { WORK })),
+            || {
+                self.run.for_blocks("inferring", count, batch_rows, work, |block, result| {
+                    gather(&self.indices(block), result)
+                })
+            },
+        )
     }
 
     fn table<T: Real>(
@@ -74,6 +81,10 @@ impl<'a> Query<'a> {
 
 /// A model of time takes this many rows together.
 const SEQUENCE_ROWS: usize = 512;
+
+/// And one that samples, this many, at about this cost for each value.
+const SAMPLED_ROWS: usize = 32;
+const SAMPLED_WORK: usize = 256;
 
 fn scatter(part: &Array2<f64>, rows: &[usize], all: &mut Array2<f64>) {
     let mut done = 0;
@@ -109,9 +120,9 @@ macro_rules! in_precision {
 
 pub(super) fn codes<O: Family>(model: &Fitted<O>, data: &Data, run: &Run) -> Result<Array2<f64>> {
     let (columns, preparation) = (model.parameters.code_len(), &model.preparation);
-    let query = Query::new(model, data, columns, run)?;
+    let (query, request) = (Query::new(model, data, columns, run)?, Request::usual(run));
     in_precision!(query, T => {
-        let reader = model.parameters.reader::<T>(preparation)?;
+        let reader = model.parameters.reader::<T>(preparation, &request)?;
         query.table(columns, |batch| reader.codes(batch))
     })
 }
@@ -120,9 +131,10 @@ pub(super) fn sparse_codes<O: Family>(model: &Fitted<O>, data: &Data, run: &Run)
     if model.parameters.is_temporal() {
         return Ok(SparseCodes::from_dense(codes(model, data, run)?.view()));
     }
-    let (query, mut all) = (Query::new(model, data, 1, run)?, SparseCodes::default());
+    let (query, request, mut all) =
+        (Query::new(model, data, 1, run)?, Request::usual(run), SparseCodes::default());
     in_precision!(query, T => {
-        let reader = model.parameters.reader::<T>(&model.preparation)?;
+        let reader = model.parameters.reader::<T>(&model.preparation, &request)?;
         query.each(|batch| reader.sparse_codes(batch), |_, part| all.append(&part, |value| value))
     })?;
     Ok(all)
@@ -141,20 +153,36 @@ impl<O: Family> ScoreSamples for Fitted<O> {
         Ok(self.preparation.raw_covariance(modelled.view()))
     }
 
-    fn likelihood(&self, data: &Data, run: &Run) -> Result<Likelihood> {
-        let query = Query::new(self, data, 1, run)?;
-        let (mut values, mut kind) = (Array1::zeros(query.rows.len()), Accuracy::Exact);
-        in_precision!(query, T => {
-            let reader = self.parameters.reader::<T>(&self.preparation)?;
+    fn likelihood_by(&self, data: &Data, options: &ScoreOptions, run: &Run) -> Result<Likelihood> {
+        options.check()?;
+        if !self.parameters.is_sampled() && *options != ScoreOptions::default() {
+            return Err(Error::option(
+                "method",
+                format!("and its settings do not apply: {} has one way to score", O::NAME),
+            ));
+        }
+        let (query, request) =
+            (Query::new(self, data, 2, run)?, Request { score: options.clone(), ..Request::usual(run) });
+        let (count, parameters) = (query.rows.len(), self.options.free_parameters(&self.parameters));
+        let (mut values, mut errors, mut kind) =
+            (Array1::zeros(count), Array1::zeros(count), Accuracy::Exact);
+        let shared_error = in_precision!(query, T => {
+            let mut reader = self.parameters.reader::<T>(&self.preparation, &request)?;
+            let spread = |wanted: usize| (0..wanted).map(|index| index * count / wanted).collect::<Vec<_>>();
+            let shared_error = reader.normalise(&|wanted| self.preparation.batch(&query.rows, &spread(wanted)))?;
             let work = |batch: &Batch<T>| {
-                Ok((reader.log_density(batch)? + Array1::from_shape_fn(batch.len(), |row| batch.offset(row)), reader.accuracy(batch)))
+                let mut estimates = reader.estimates(batch)?;
+                estimates.iter_mut().enumerate().for_each(|(row, estimate)| estimate.value += batch.offset(row));
+                Ok(estimates)
             };
-            query.each(work, |rows, (part, accuracy)| {
-                rows.iter().zip(part).for_each(|(&row, value)| values[row] = value);
-                kind = kind.max(accuracy);
-            })
-        })?;
-        Ok(Likelihood { values, kind, parameters: self.options.free_parameters(&self.parameters) })
+            query.each(work, |rows, estimates| {
+                for (&row, estimate) in rows.iter().zip(estimates) {
+                    (values[row], errors[row], kind) = (estimate.value, estimate.error, kind.max(estimate.kind));
+                }
+            })?;
+            shared_error
+        });
+        Ok(Likelihood { values, errors, shared_error, kind, parameters })
     }
 }
 
@@ -194,8 +222,10 @@ impl<O: Family> Infer for Fitted<O> {
         let shape = (query.rows.len(), units);
         let (mut summaries, mut draws) =
             ([(); 3].map(|()| Array2::zeros(shape)), Array3::zeros((count, shape.0, units)));
+        let (mut ess, mut r_hat) = (Array2::from_elem(shape, f64::INFINITY), Array2::ones(shape));
+        let request = Request { infer: options.clone(), ..Request::usual(run) };
         in_precision!(query, T => {
-            let reader = self.parameters.reader::<T>(&self.preparation)?;
+            let reader = self.parameters.reader::<T>(&self.preparation, &request)?;
             let work = |batch: &Batch<T>| {
                 let summaries = reader.posterior(batch)?;
                 let draw = |row: usize| {
@@ -204,19 +234,28 @@ impl<O: Family> Infer for Fitted<O> {
                     Ok(reader.draws(batch, row, [summaries[0].row(row), summaries[1].row(row)], count, &mut rng)?.mapv(|x| x as f32))
                 };
                 let draws = (0..if count > 0 { batch.len() } else { 0 }).map(draw).collect::<Result<Vec<_>>>()?;
-                Ok((summaries, draws))
+                Ok((summaries, draws, reader.sampled(batch)?))
             };
-            query.each(work, |rows, (parts, drawn)| {
+            query.each(work, |rows, (parts, drawn, sampled)| {
                 summaries.iter_mut().zip(&parts).for_each(|(all, part)| scatter(part, rows, all));
                 rows.iter().zip(&drawn).for_each(|(&row, drawn)| draws.index_axis_mut(Axis(1), row).assign(drawn));
+                for Sampled { row, units, draws: drawn } in sampled {
+                    draws.index_axis_mut(Axis(1), rows[row]).assign(&drawn);
+                    for (unit, found) in units.iter().enumerate() {
+                        let (at, [mean, sd, active]) = ((rows[row], unit), &mut summaries);
+                        (mean[at], sd[at], active[at]) = (found.mean, found.sd, found.active);
+                        (ess[at], r_hat[at]) = (found.ess, found.r_hat);
+                    }
+                }
             })
         })?;
         let layer = |units: Range<usize>| {
-            let [mean, sd, active] =
-                summaries.each_ref().map(|all| all.slice(s![.., units.clone()]).to_owned());
+            let [mean, sd, active] = &summaries;
+            let [mean, sd, active, ess, r_hat] =
+                [mean, sd, active, &ess, &r_hat].map(|all| all.slice(s![.., units.clone()]).to_owned());
             LayerPosterior {
-                ess: Array2::from_elem(mean.dim(), f64::INFINITY),
-                r_hat: Array2::ones(mean.dim()),
+                ess,
+                r_hat,
                 draws: options.keep_draws.then(|| draws.slice(s![.., .., units]).to_owned()),
                 mean,
                 sd,
@@ -228,11 +267,13 @@ impl<O: Family> Infer for Fitted<O> {
 }
 
 impl<O: Family> Impute for Fitted<O> {
-    fn impute(&self, data: &Data, _: &InferOptions, run: &Run) -> Result<Imputed> {
-        let preparation = &self.preparation;
+    fn impute(&self, data: &Data, options: &InferOptions, run: &Run) -> Result<Imputed> {
+        options.check()?;
+        let (preparation, request) =
+            (&self.preparation, Request { infer: options.clone(), ..Request::usual(run) });
         let (query, reader) = (
             Query::new(self, data, 2 * preparation.layout().columns, run)?,
-            self.parameters.reader::<f64>(preparation)?,
+            self.parameters.reader::<f64>(preparation, &request)?,
         );
         let mut values = preparation.raw_rows(data, None)?;
         let mut sd = Array2::zeros(values.dim());
@@ -288,8 +329,10 @@ impl<O: Family> Sample for Fitted<O> {
                 causes,
             ])
         };
-        run.install_for(count * columns * WORK, || {
-            run.for_blocks("sampling", count, 512, work, |block, [rows, their_causes]| {
+        let (block_rows, cost) =
+            if self.parameters.is_sampled() { (SAMPLED_ROWS, SAMPLED_WORK) } else { (512, WORK) };
+        run.install_for(count * columns * cost, || {
+            run.for_blocks("sampling", count, block_rows, work, |block, [rows, their_causes]| {
                 data.slice_mut(s![block.clone(), ..]).assign(&rows);
                 causes.slice_mut(s![block, ..]).assign(&their_causes);
             })

@@ -32,7 +32,7 @@ use crate::{
     Error, Result,
     gaussian::check_dense_size,
     learn::{Climb, Job, Stop},
-    model::{Accuracy, Arrays, BOUND, Completion, Family, Fitted, Latent, Learned, Reader},
+    model::{Accuracy, Arrays, BOUND, Completion, Family, Fitted, Latent, Learned, Reader, Request},
     prepare::{Batch, Preparation, Preprocessing, Scaling},
     sparse::{self, Generative, Recogniser, VariationalEm, normalised},
 };
@@ -256,7 +256,11 @@ impl Latent for Dictionary {
         Ok(self.generative().sampler(&self.scales * preparation.unit()))
     }
 
-    fn reader<'a, T: Real>(&'a self, preparation: &'a Preparation) -> Result<impl Reader<T> + 'a> {
+    fn reader<'a, T: Real>(
+        &'a self,
+        preparation: &'a Preparation,
+        _: &Request,
+    ) -> Result<impl Reader<T> + 'a> {
         Ok(LaidOut { dictionary: self, preparation, coder: OnceLock::new(), recogniser: OnceLock::new() })
     }
 }

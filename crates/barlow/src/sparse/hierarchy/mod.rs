@@ -29,7 +29,7 @@ use crate::{
     Error, Result,
     gaussian::{Marginals, Mixture, check_dense_size, normal_cdf},
     learn::Job,
-    model::{Accuracy, Arrays, BOUND, Completion, Family, Fitted, Latent, Learned, Reader, normals},
+    model::{Accuracy, Arrays, BOUND, Completion, Family, Fitted, Latent, Learned, Reader, Request, normals},
     prepare::{Batch, Preparation, Preprocessing, Scaling},
     sparse,
 };
@@ -239,7 +239,11 @@ impl Latent for Hierarchy {
         })
     }
 
-    fn reader<'a, T: Real>(&'a self, preparation: &'a Preparation) -> Result<impl Reader<T> + 'a> {
+    fn reader<'a, T: Real>(
+        &'a self,
+        preparation: &'a Preparation,
+        _: &Request,
+    ) -> Result<impl Reader<T> + 'a> {
         Packed::new(self, preparation)
     }
 }
