@@ -1832,11 +1832,11 @@ class LogisticBeliefNet(LogisticBeliefNetBase):
     ----------
     hidden : default=(24,)
         Units in each hidden layer, from the data upwards.
-    learning : default='persistent'
+    learning : default='delta'
         How it learns.
     sweeps : default='auto'
-        Gibbs sweeps each time a row is visited. Auto means 2 for a chain that goes on, and 10
-        for a new one.
+        Gibbs sweeps each time a row is visited. Auto means 12 for a new chain, and 2 for one
+        that goes on.
     visible : default='auto'
         The kind of unit that holds the data. Auto means binary, or gaussian under linear units.
     binarize : default=None
@@ -1925,7 +1925,7 @@ class LogisticBeliefNet(LogisticBeliefNetBase):
         self,
         hidden: int | Sequence[int] = (24,),
         *,
-        learning: Literal["persistent", "delta"] = "persistent",
+        learning: Literal["delta", "persistent"] = "delta",
         sweeps: int | Literal["auto"] = "auto",
         visible: Literal["binary", "gaussian"] | Literal["auto"] = "auto",
         binarize: float | None = None,

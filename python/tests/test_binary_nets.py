@@ -310,7 +310,7 @@ def test_each_helmholtz_learner_follows_its_own_objective(learning, pattern_coun
         ("full", (6, 2), False, {"connections": "full"}),
         ("logistic", (8, 3, 1), False, {}),
         ("logistic", (8, 3), True, {}),
-        ("logistic", (8, 3), False, {"learning": "delta"}),
+        ("logistic", (8, 3), False, {"learning": "persistent"}),
         ("helmholtz", (8, 3), True, {}),
         *[("helmholtz", (8, 3, 1), False, {"learning": name}) for name in ("vimco", "joint")],
         ("helmholtz", (8, 3, 1), False, {}),
@@ -396,6 +396,8 @@ def test_impossible_nets_are_refused():
         BoltzmannMachine.from_parameters([W[0].T], b)
     with pytest.raises(ValueError, match="symmetric"):
         BoltzmannMachine.from_parameters(W, b, lateral=[np.tri(3), np.zeros((2, 2))])
+    with pytest.raises(ValueError, match="limit is 1e12"):
+        BoltzmannMachine.from_parameters([W[0] * 1e40], b)
     with pytest.raises(ValueError, match="-40 to 40"):
         LogisticBeliefNet.from_parameters([W[0] * 50], b)
     with pytest.raises(ValueError, match="no recognition weights"):

@@ -29,14 +29,9 @@ pub struct Digits<'a> {
 /// The names of the nets that have records.
 pub const DIGIT_NETS: [&str; 5] = ["200", "200-200", "200-200-200", "wake-sleep", "rbm"];
 
-/// In nats, with who holds each.
-const RECORDS: [&str; 5] = [
-    "105.5 (Ou and Song 2020)",
-    "95.3 (Ou and Song 2020)",
-    "91.9 (Mnih and Rezende 2016)",
-    "120.8 (Mnih and Gregor 2014)",
-    "86.35 (Burda et al. 2015)",
-];
+/// In nats, with the learner that was published for each.
+const RECORDS: [&str; 5] =
+    ["105.5 (joint)", "95.3 (joint)", "91.9 (vimco)", "120.8 (wake-sleep)", "86.35 (CD-25)"];
 
 /// A name, and a way to score.
 type Estimator = (&'static str, ScoreOptions);
@@ -104,8 +99,7 @@ pub(crate) fn reproduce(effort: Effort, run: &Run) -> Result<Findings> {
             let figures = [-likelihood.mean(), own.sqrt().hypot(likelihood.shared_error)]
                 .map(|nats| format!("{nats:.2}"));
             let minutes = [learned, start.elapsed()].map(|time| format!("{:.1}", time.as_secs_f64() / 60.0));
-            let record =
-                if options.method == Some(Method::Reverse) { "86.39 (Burda et al. 2015)" } else { record };
+            let record = if options.method == Some(Method::Reverse) { "86.39 (CD-25)" } else { record };
             table.push(
                 [net, estimator, record]
                     .map(String::from)

@@ -3,6 +3,7 @@
 
 use barlow::{
     Data, InferOptions, RectifiedGaussianNet, Result, Run,
+    model::descending,
     prelude::*,
     rectified::{Learning, Options, Unit},
 };
@@ -198,8 +199,7 @@ impl Task<'_> {
         ));
 
         let top = net.upper_weights().remove(0).reversed_axes();
-        let mut order: Vec<usize> = (0..top.nrows()).collect();
-        order.sort_by(|&a, &b| top[(b, 0)].total_cmp(&top[(a, 0)]));
+        let order = descending(top.column(0));
         let biases = net.parameters().any::<ndarray::Ix1>("biases.1")?.insert_axis(Axis(1));
         let [top, biases, components] =
             [top, biases, net.components()].map(|rows| rows.select(Axis(0), &order));

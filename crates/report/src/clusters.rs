@@ -1,12 +1,18 @@
 //! The sections on clusters and maps.
 
-use barlow::{Data, Result, Run, model::Model, pca, prelude::Fit, prepare::Preprocessing};
+use barlow::{
+    Data, Result, Run,
+    model::{Model, descending},
+    pca,
+    prelude::Fit,
+    prepare::Preprocessing,
+};
 use ndarray::{Array1, Array2, ArrayView2, Axis, Ix1, Ix2, concatenate};
 
 use crate::{
     Chart, Contrast, Panel, Picture, Section, Series, Style,
     gallery::Gallery,
-    model::{FULL_WIDTH, MOST_FEATURES, descending},
+    model::{FULL_WIDTH, MOST_FEATURES},
 };
 
 /// The most clusters in a table, and the most columns drawn across a map.

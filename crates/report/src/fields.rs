@@ -5,14 +5,14 @@ use std::f64::consts::{FRAC_PI_2, PI};
 use barlow::{
     Result, Run,
     analysis::{Gabor, Gabors, fit_gabors, projective_fields},
-    model::Model,
+    model::{Model, descending},
 };
 use ndarray::{Array2, Array3, ArrayView3, Axis, Ix2, s};
 
 use crate::{
     Cell, Chart, Contrast, Page, Panel, Picture, Section, Series, Style,
     gallery::brief,
-    model::{FULL_WIDTH, MOST_FEATURES, descending},
+    model::{FULL_WIDTH, MOST_FEATURES},
 };
 
 /// A fit's parameters describe its field only if it explains this much of the variance.

@@ -5,7 +5,7 @@ use barlow::{
     analysis::{fit_gabors, projective_fields},
     model::{Accuracy, Kind, Model, Samples},
 };
-use ndarray::{Array2, ArrayView1, Axis, s};
+use ndarray::{Array2, Axis, s};
 
 use crate::{
     Cell, Chart, Contrast, Page, Panel, Section, Series, clusters, factors, fields,
@@ -175,13 +175,6 @@ pub fn model_report(model: &dyn Model, data: Option<&Data>, run: &Run) -> Result
         options.chunks(6).map(table).collect(),
     ));
     Ok(page)
-}
-
-/// Indices from the greatest value to the least.
-pub(crate) fn descending(values: ArrayView1<f64>) -> Vec<usize> {
-    let mut order: Vec<usize> = (0..values.len()).collect();
-    order.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
-    order
 }
 
 /// `seen` are rows of the user's data, and their codes.

@@ -5,16 +5,12 @@ use std::f64::consts::TAU;
 use barlow::{
     Data, InferOptions, Result, Run,
     analysis::{Gabor, Gabors},
-    model::Model,
+    model::{Model, descending},
     prepare::Preprocessing,
 };
 use ndarray::{Array2, Array3, ArrayView1, Axis, s};
 
-use crate::{
-    Contrast, Panel, Picture, Section,
-    model::{FULL_WIDTH, descending},
-    picture::largest,
-};
+use crate::{Contrast, Panel, Picture, Section, model::FULL_WIDTH, picture::largest};
 
 /// A multiplier's plot, in pixels.
 const SIDE: usize = 80;

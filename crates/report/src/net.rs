@@ -1,12 +1,15 @@
 //! The sections on a belief net's layers.
 
-use barlow::{Posterior, model::Samples};
+use barlow::{
+    Posterior,
+    model::{Samples, descending},
+};
 use ndarray::{Array1, Array2, Axis};
 
 use crate::{
     Cell, Chart, Panel, Section,
     gallery::{Gallery, brief},
-    model::{FULL_WIDTH, MOST_FEATURES, ROWS, descending},
+    model::{FULL_WIDTH, MOST_FEATURES, ROWS},
 };
 
 const MOST_GROUPS: usize = 32;

@@ -1,12 +1,12 @@
 //! The sections on a scale mixture.
 
-use barlow::model::Model;
+use barlow::model::{Model, descending};
 use ndarray::{Array2, Axis, Ix1};
 
 use crate::{
     Cell, Chart, Panel, Section,
     gallery::{Gallery, brief},
-    model::{FULL_WIDTH, descending},
+    model::FULL_WIDTH,
 };
 
 const MOST_LISTED: usize = 16;

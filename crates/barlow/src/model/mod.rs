@@ -216,6 +216,13 @@ pub trait Impute {
     fn impute(&self, data: &Data, options: &InferOptions, run: &Run) -> Result<Imputed>;
 }
 
+/// Indices from the greatest value to the least.
+pub fn descending(values: ArrayView1<f64>) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..values.len()).collect();
+    order.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
+    order
+}
+
 /// Refuses a result that could not be held, before any work is spent on it.
 pub(crate) fn check_result_size(rows: usize, values_per_row: usize) -> Result<()> {
     if rows.saturating_mul(values_per_row) <= MOST_RESULT_VALUES {

@@ -112,7 +112,14 @@ impl Sparse {
 
     /// The same for some rows, where `out` holds those alone. A row's sums do not depend on its company.
     pub fn add_part(&self, rows: Range<usize>, matrix: &Padded, out: &mut [f32]) {
-        // A narrow panel of the matrix stays in the nearest cache while every row passes over it.
+        const BAND: usize = 64;
+        for (first, out) in rows.clone().step_by(BAND).zip(out.chunks_mut(BAND * matrix.stride())) {
+            self.add_band(first..rows.end.min(first + BAND), matrix, out);
+        }
+    }
+
+    /// A narrow panel of the matrix stays in the nearest cache while every row passes over it.
+    fn add_band(&self, rows: Range<usize>, matrix: &Padded, out: &mut [f32]) {
         let (lines, mut done) = (matrix.columns().div_ceil(PART), 0);
         dispatch!(Level::new(), simd => for left in (1..=lines.div_ceil(5)).rev() {
             let (width, rows, column) = ((lines - done).div_ceil(left), rows.clone(), done * PART);

@@ -77,7 +77,8 @@ impl Stale<'_> {
                 }
             }
         } else {
-            for row in 0..source.rows() {
+            // The last rows to have changed are still in the cache.
+            for row in (0..source.rows()).rev() {
                 for (lines, panel) in source.lines(row)[2 * first..].chunks(2).zip(&mut *panels) {
                     let (low, high) = Vector::of(simd, &lines[0]).regrouped(Vector::of(simd, lines.get(1).unwrap_or(nothing)));
                     panel[row].store(paired(low, high, scale).vector());

@@ -37,7 +37,7 @@ pub(super) struct Undirected {
 }
 
 impl Undirected {
-    /// In reverse, each chain starts at a row of the data, and the logarithms are averaged (Burda and others, 2015).
+    /// In reverse, each chain starts at a row of the data, and the logarithms are averaged.
     fn annealed_partition(&self, options: &ScoreOptions, some: SomeRows, run: &Run) -> Result<Estimate> {
         let (count, steps) =
             (options.n_samples.unwrap_or(2 * BLOCK_CHAINS), options.n_steps.unwrap_or(STEPS));

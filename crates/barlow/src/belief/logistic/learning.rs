@@ -21,7 +21,7 @@ impl GibbsLearner {
     pub fn new(options: &Options, layers: &Layers, course: &Course) -> Result<Self> {
         let (net, kept) =
             (Generative::new(layers), Kept::new(layers, course, options.learning == Learning::Persistent));
-        let sweeps = options.sweeps.unwrap_or(if kept.is_empty() { 10 } else { 2 });
+        let sweeps = options.sweeps.unwrap_or(if kept.is_empty() { 12 } else { 2 });
         Ok(Self { students: Student::of_generative(&net, layers)?, net, kept, sweeps })
     }
 }

@@ -39,10 +39,10 @@ pub type LogisticBeliefNet = Fitted<Options>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Learning {
-    /// The delta rule on Gibbs samples, where each row's chain goes on from its last visit.
-    Persistent,
-    /// The same, with a new chain at each visit, as in the paper.
+    /// The delta rule on Gibbs samples, from a new chain that is annealed at each visit.
     Delta,
+    /// The same, but each row's chain goes on from its last visit. That is faster, and apt to stick.
+    Persistent,
 }
 
 /// The shape of a logistic belief net, and how to learn it.
@@ -54,7 +54,7 @@ pub struct Options {
     pub hidden: Vec<usize>,
     /// How it learns.
     pub learning: Learning,
-    /// Gibbs sweeps each time a row is visited. Auto means 2 for a chain that goes on, and 10 for a new one.
+    /// Gibbs sweeps each time a row is visited. Auto means 12 for a new chain, and 2 for one that goes on.
     #[schemars(range(min = 1, max = 1000), extend("auto" = true))]
     pub sweeps: Option<usize>,
     /// What it is shown, and how it steps.
@@ -64,7 +64,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { hidden: vec![24], learning: Learning::Persistent, sweeps: None, training: Training::default() }
+        Self { hidden: vec![24], learning: Learning::Delta, sweeps: None, training: Training::default() }
     }
 }
 

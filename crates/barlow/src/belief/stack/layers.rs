@@ -13,6 +13,8 @@ use crate::{
 /// Arrays whose names begin so let learning go on, and are not published.
 pub(in crate::belief) const MEMORY: &str = "learning.";
 
+const LARGEST: f64 = 1e12;
+
 /// Layer 0 is the data.
 #[derive(Clone)]
 pub(crate) struct Layers {
@@ -81,6 +83,19 @@ impl Layers {
             Self { weights: (0..depth).map(weights).collect::<Result<_>>()?, biases, variances, extras };
         check_size(&layers.sizes())?;
         Ok(layers)
+    }
+
+    /// Beyond this range, single precision would give nonsense.
+    pub fn check_range(&self) -> Result<()> {
+        let values = self.weights.iter().flatten().chain(self.biases.iter().flatten());
+        let extras =
+            self.extras.0.iter().filter(|(name, _)| !name.starts_with(MEMORY)).flat_map(|(_, array)| array);
+        match values.chain(extras).find(|value| !(-LARGEST..=LARGEST).contains(*value)) {
+            Some(value) => Err(Error::Model(format!(
+                "a parameter is {value:e} on the scale of the units, and the limit is {LARGEST:e}; if it was learned, lower learning_rate"
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// In the data's own units.

@@ -77,6 +77,7 @@ pub(crate) trait Design: Declared + Clone + Send + Sync {
 }
 
 fn stack<D: Design>(design: &D, layers: Layers) -> Result<Stack> {
+    layers.check_range()?;
     Ok(Stack { engine: design.engine(&layers)?, layers })
 }
 

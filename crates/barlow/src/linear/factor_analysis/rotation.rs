@@ -104,9 +104,7 @@ pub(super) fn turn(loadings: ArrayView2<f64>, rotation: Option<Rotation>) -> Res
             Rotation::Promax => promax(present),
             Rotation::Oblimin => oblimin(present),
         }?;
-        let (strengths, mut order) =
-            (lengths(pattern(present, &found).view(), 0), (0..live).collect::<Vec<_>>());
-        order.sort_by(|&a, &b| strengths[(0, b)].total_cmp(&strengths[(0, a)]));
+        let order = crate::model::descending(lengths(pattern(present, &found).view(), 0).row(0));
         turn.slice_mut(s![..live, ..live]).assign(&found.select(Axis(1), &order));
     }
     let signs = if rotation.is_some() { pattern(loadings, &turn) } else { loadings.to_owned() }

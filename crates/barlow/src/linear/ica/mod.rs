@@ -26,7 +26,9 @@ use crate::{
     Error, Result,
     gaussian::{check_dense_size, cholesky},
     learn::{Job, Stop},
-    model::{Accuracy, Arrays, BOUND, Completion, Family, Fitted, Latent, Learned, Reader, Request},
+    model::{
+        Accuracy, Arrays, BOUND, Completion, Family, Fitted, Latent, Learned, Reader, Request, descending,
+    },
     prepare::{Batch, Preparation, Preprocessing, Scaling},
     sparse::{self, Generative, Recogniser},
 };
@@ -65,9 +67,7 @@ impl Sources {
     /// Puts the sources that add most to the standard columns first, and makes the largest thing each adds positive.
     fn arranged(mut self, preparation: &Preparation) -> Self {
         let standard = preparation.standard_directions(self.patterns().view()).into_owned();
-        let (variances, mut order) =
-            (standard.pow2().sum_axis(Axis(1)), (0..self.gains.len()).collect::<Vec<_>>());
-        order.sort_by(|&a, &b| variances[b].total_cmp(&variances[a]));
+        let order = descending(standard.pow2().sum_axis(Axis(1)).view());
         let signs =
             Array2::from_shape_fn((order.len(), 1), |(place, _)| sign_of_largest(standard.row(order[place])));
         (self.model.mixing.select(Axis(0), &order) * &signs)

@@ -32,7 +32,9 @@ use crate::{
     Error, Result,
     gaussian::check_dense_size,
     learn::{Climb, Job, Stop},
-    model::{Accuracy, Arrays, BOUND, Completion, Family, Fitted, Latent, Learned, Reader, Request},
+    model::{
+        Accuracy, Arrays, BOUND, Completion, Family, Fitted, Latent, Learned, Reader, Request, descending,
+    },
     prepare::{Batch, Preparation, Preprocessing, Scaling},
     sparse::{self, Generative, Recogniser, VariationalEm, normalised},
 };
@@ -108,8 +110,7 @@ impl Dictionary {
 
     /// Puts the most used atoms first, and where signs are free, makes each atom's largest value positive.
     fn arranged(mut self) -> Self {
-        let mut order: Vec<usize> = (0..self.scales.len()).collect();
-        order.sort_by(|&a, &b| self.scales[b].total_cmp(&self.scales[a]));
+        let order = descending(self.scales.view());
         self.atoms = self.atoms.select(Axis(0), &order);
         (self.scales, self.usage) = (self.scales.select(Axis(0), &order), self.usage.select(Axis(0), &order));
         if !self.options.is_signed() {

@@ -29,7 +29,10 @@ use crate::{
     Error, Result,
     gaussian::{Marginals, Mixture, check_dense_size, normal_cdf},
     learn::Job,
-    model::{Accuracy, Arrays, BOUND, Completion, Family, Fitted, Latent, Learned, Reader, Request, normals},
+    model::{
+        Accuracy, Arrays, BOUND, Completion, Family, Fitted, Latent, Learned, Reader, Request, descending,
+        normals,
+    },
     prepare::{Batch, Preparation, Preprocessing, Scaling},
     sparse,
 };
@@ -76,9 +79,7 @@ impl Hierarchy {
 
     /// Puts the strongest multipliers first, each raising the variances on the whole.
     fn arranged(mut self) -> Self {
-        let (strengths, mut order) =
-            (self.weights.pow2().sum_axis(Axis(1)), (0..self.weights.nrows()).collect::<Vec<_>>());
-        order.sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
+        let order = descending(self.weights.pow2().sum_axis(Axis(1)).view());
         (self.weights, self.persistence) =
             (self.weights.select(Axis(0), &order), self.persistence.select(Axis(0), &order));
         self.weights.outer_iter_mut().for_each(|mut field| field *= field.sum().signum());
