@@ -5,7 +5,7 @@ import json
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -101,6 +101,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         *,
         thin: int | None = None,
         warmup: int | None = None,
+        moves: str | Sequence[str] | None = None,
+        start: Literal["prior", "learned", "previous"] | None = None,
         keep_draws: bool = False,
     ) -> Posterior:
         """The posterior over every hidden unit, for each row.
@@ -108,9 +110,14 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         Where it is not sampled, `ess` is infinite, and `n_draws` matters only with `keep_draws`.
         Otherwise, four chains share the `n_draws`. Each makes `warmup` Gibbs sweeps (60 by
         default) before its first draw, and `thin` (4) from one draw to the next.
+
+        A rectified net's sweeps can add any of the `moves` "collapse", "pairs" and "tempering" to
+        "gibbs". Its chains `start` from the prior, from a learned guess, or from a guess that also
+        draws on the previous frame.
         """
         data = self._input(X)
-        options = _set(n_draws=n_draws, thin=thin, warmup=warmup, keep_draws=keep_draws)
+        effort = {"n_draws": n_draws, "thin": thin, "warmup": warmup}
+        options = _set(**effort, moves=moves, start=start, keep_draws=keep_draws)
         layers = self._model.infer(data, options, self._control())
         summaries: dict[str, Any] = {name: [layer[name] for layer in layers] for name in layers[0]}
         return Posterior(**summaries if keep_draws else {**summaries, "draws": None})
@@ -346,9 +353,7 @@ class Density(Estimator):
 
     def _likelihood(self, X: ArrayLike, **options: object) -> Likelihood:
         data = self._input(X)
-        found = self._model.likelihood(data, _set(**options), self._control())
-        (values, errors), kind, (error, shared, aic, bic) = found
-        return Likelihood(values, kind, float(values.mean()), error, aic, bic, errors, shared)
+        return _likelihood(self._model.likelihood(data, _set(**options), self._control()))
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """Each row's log-likelihood in nats."""
@@ -365,6 +370,32 @@ class Density(Estimator):
     def bic(self, X: ArrayLike) -> float:
         """The Bayesian information criterion on `X`. Lower is better."""
         return self.likelihood(X).bic
+
+
+class SampledDensity(Density):
+    """A model whose likelihood may have to be estimated."""
+
+    def likelihood(
+        self,
+        X: ArrayLike,
+        method: Literal["auto", "exact", "importance", "bound", "annealing", "reverse"] = "auto",
+        *,
+        n_samples: int | None = None,
+        n_steps: int | None = None,
+    ) -> Likelihood:
+        """Each row's log-likelihood, with its kind and standard errors.
+
+        It is exact where that is quick. Otherwise, `n_samples` chains are annealed in `n_steps`,
+        or as many draws from recognition weights are weighed by their importance. Distrust an
+        estimate if "annealing" and "reverse" disagree. For a Boltzmann machine, that checks the
+        partition function alone. "bound" is the quick variational bound, for a model that has one.
+        """
+        return self._likelihood(X, method=method, n_samples=n_samples, n_steps=n_steps)
+
+
+def _likelihood(found: tuple[list[Floats], str, list[float]]) -> Likelihood:
+    (values, errors), kind, (error, shared, aic, bic) = found
+    return Likelihood(values, kind, float(values.mean()), error, aic, bic, errors, shared)
 
 
 def _arrays(named: Mapping[str, Any]) -> dict[str, NDArray[np.float64]]:

@@ -5,36 +5,19 @@ from typing import Literal, TypeVar
 
 from numpy.typing import ArrayLike
 
-from barlow._base import Density, Likelihood
+from barlow._base import SampledDensity
 from barlow._inputs import Floats
 
 Self = TypeVar("Self", bound="StackBase")
 Layered = Sequence[ArrayLike]
 
 
-class StackBase(Density):
+class StackBase(SampledDensity):
     """Layers of binary units. Layer 0 is the data.
 
     The parameters are in the data's units, but leave out thresholds, logarithms, whitening, mean
     removal and constant Gaussian columns. Only a model file keeps a model that has those.
     """
-
-    def likelihood(
-        self,
-        X: ArrayLike,
-        method: Literal["auto", "exact", "importance", "bound", "annealing", "reverse"] = "auto",
-        *,
-        n_samples: int | None = None,
-        n_steps: int | None = None,
-    ) -> Likelihood:
-        """Each row's log-likelihood, with its kind and standard errors.
-
-        It is exact for a small net. Otherwise, `n_samples` draws from the recognition weights are
-        weighed by their importance, or as many chains are annealed in `n_steps`. Distrust an
-        estimate if "annealing" and "reverse" disagree. For a Boltzmann machine, that checks the
-        partition function alone.
-        """
-        return self._likelihood(X, method=method, n_samples=n_samples, n_steps=n_steps)
 
     def _publish(self, parameters: Mapping[str, Floats]) -> None:
         for name in ("variances_", "lateral_", "recognition_variances_"):

@@ -24,6 +24,15 @@ class RectifiedGaussianNet(RectifiedGaussianNetBase):
         Units in each hidden layer, from the data upwards.
     units : default='auto'
         The kind of unit in each hidden layer, or one kind for all. Auto means rectified.
+    knots : default=None
+        The states at which piecewise units change from one linear regime to the next.
+    slopes : default=None
+        The slope in each of their regimes, from the lowest up.
+    intercepts : default='auto'
+        Where each regime's line crosses a state of zero. Auto joins the lines up, through the
+        origin.
+    n_experts : default=2
+        The units that share a gate, in a layer of experts.
     learning : default='em'
         How the parameters are learned.
     noise : default='auto'
@@ -43,6 +52,26 @@ class RectifiedGaussianNet(RectifiedGaussianNetBase):
         The delta rule's weight decay.
     nonnegative : default=False
         Keep the weights to the data from going negative.
+    sheet : default=None
+        Lay the lowest hidden layer on a sheet of this height and width, whose edges join.
+    topographic : default=False
+        Make neighbours on the sheet learn alike, by a Markov field that fades as learning goes
+        on.
+    field_radius : default=None
+        Spread the sheet over the picture, and connect each unit only to the pixels within this
+        many of its place.
+    lateral_radius : default=None
+        In infer and transform, cut the lateral weights between units that are farther apart
+        than this on the sheet.
+    connections : default='computed'
+        The recognition and lateral weights that infer and transform use.
+    connection_steps : default=1000000
+        Draws of noise for each local rule, where connections are learned.
+    inference : default='gibbs'
+        How transform finds a code.
+    temporal : default=False
+        Rows follow each other in time: learn to start each one's chains from the state of the
+        last.
     patch : default=None
         Learn from square patches of this many pixels a side, cut from images as they are
         needed.
@@ -86,6 +115,10 @@ class RectifiedGaussianNet(RectifiedGaussianNetBase):
     _native_options = (
         "hidden",
         "units",
+        "knots",
+        "slopes",
+        "intercepts",
+        "n_experts",
         "learning",
         "noise",
         "max_iter",
@@ -95,6 +128,14 @@ class RectifiedGaussianNet(RectifiedGaussianNetBase):
         "learning_rate",
         "weight_decay",
         "nonnegative",
+        "sheet",
+        "topographic",
+        "field_radius",
+        "lateral_radius",
+        "connections",
+        "connection_steps",
+        "inference",
+        "temporal",
         "patch",
         "window",
         "stride",
@@ -112,9 +153,33 @@ class RectifiedGaussianNet(RectifiedGaussianNetBase):
         self,
         hidden: int | Sequence[int] = (24, 1),
         *,
-        units: Literal["rectified", "saturating", "probit", "linear"]
-        | Sequence[Literal["rectified", "saturating", "probit", "linear"]]
+        units: Literal[
+            "rectified",
+            "saturating",
+            "probit",
+            "linear",
+            "piecewise",
+            "gated",
+            "soft_rectified",
+            "experts",
+        ]
+        | Sequence[
+            Literal[
+                "rectified",
+                "saturating",
+                "probit",
+                "linear",
+                "piecewise",
+                "gated",
+                "soft_rectified",
+                "experts",
+            ]
+        ]
         | Literal["auto"] = "auto",
+        knots: float | Sequence[float] | None = None,
+        slopes: float | Sequence[float] | None = None,
+        intercepts: float | Sequence[float] | Literal["auto"] = "auto",
+        n_experts: int = 2,
         learning: Literal["em", "delta"] = "em",
         noise: float | Literal["auto"] = "auto",
         max_iter: int | Literal["auto"] = "auto",
@@ -124,6 +189,14 @@ class RectifiedGaussianNet(RectifiedGaussianNetBase):
         learning_rate: float | Literal["auto"] = "auto",
         weight_decay: float = 0.01,
         nonnegative: bool = False,
+        sheet: int | Sequence[int] | None = None,
+        topographic: bool = False,
+        field_radius: float | None = None,
+        lateral_radius: float | None = None,
+        connections: Literal["computed", "learned"] = "computed",
+        connection_steps: int = 1000000,
+        inference: Literal["gibbs", "one_pass"] = "gibbs",
+        temporal: bool = False,
         patch: int | None = None,
         window: int | None = None,
         stride: int | Literal["auto"] = "auto",
@@ -141,6 +214,10 @@ class RectifiedGaussianNet(RectifiedGaussianNetBase):
     ) -> None:
         self.hidden = hidden
         self.units = units
+        self.knots = knots
+        self.slopes = slopes
+        self.intercepts = intercepts
+        self.n_experts = n_experts
         self.learning = learning
         self.noise = noise
         self.max_iter = max_iter
@@ -150,6 +227,14 @@ class RectifiedGaussianNet(RectifiedGaussianNetBase):
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
         self.nonnegative = nonnegative
+        self.sheet = sheet
+        self.topographic = topographic
+        self.field_radius = field_radius
+        self.lateral_radius = lateral_radius
+        self.connections = connections
+        self.connection_steps = connection_steps
+        self.inference = inference
+        self.temporal = temporal
         self.patch = patch
         self.window = window
         self.stride = stride

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from barlow import _inputs
-from barlow._base import Density, _like
+from barlow._base import SampledDensity, _like
 from barlow._inputs import Floats
 
 Self = TypeVar("Self", bound="Sources")
 
 
-class Sources(Density):
+class Sources(SampledDensity):
     """A model in which independent sources add up to the data."""
 
     def remove(self, X: ArrayLike, components: ArrayLike) -> Any:

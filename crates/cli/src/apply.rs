@@ -6,6 +6,7 @@ use anyhow::Result;
 use barlow::{
     Data, InferOptions, Posterior, Run, k_means,
     model::{Fit, LayerPosterior, Model, options::Declared},
+    rectified,
 };
 use barlow_formats::{Output, model_file};
 use clap::Args;
@@ -97,7 +98,9 @@ impl Infer {
         output.check_rate(None, layout)?;
         let input = read(inputs, &self.reading.options(Some(&*model))?, console)?;
         let (data, run) = (input.data()?, console.run());
-        if self.summary.is_empty() && model.as_score().is_ok() {
+        let header = model.header();
+        let is_sampled = header.model == rectified::Options::NAME && header.options["inference"] == "gibbs";
+        if self.summary.is_empty() && self.layer == [1] && self.effort.settings.is_empty() && !is_sampled {
             let (values, names) = codes(&*model, &data, &run)?;
             return output.write(named(&values, &names), Axes::Table, layout, console);
         }

@@ -60,9 +60,15 @@ pub(crate) fn argument(field: &Field) -> Arg {
         Domain::Number(..) => "X",
         _ => "N",
     };
+    // A list such as -1,0 is no number to the parser.
+    let is_signed = matches!(item, Domain::Number(low, _) if *low < 0.0);
     let default = if field.automatic { "auto".into() } else { spell(&field.default) };
     let name = if item == &field.domain { name.into() } else { format!("{name},...") };
-    argument.help(format!("{help} [default: {default}]")).value_name(name).allow_negative_numbers(true)
+    argument
+        .help(format!("{help} [default: {default}]"))
+        .value_name(name)
+        .allow_negative_numbers(true)
+        .allow_hyphen_values(is_signed)
 }
 
 /// The options whose flags were given.

@@ -9,7 +9,7 @@ use std::{cell::Cell, ops::Range};
 use fearless_simd::{f32x8, prelude::*};
 use ndarray::{ArrayView2, s};
 
-use crate::{Activation, LANES, Lanes, Weights, vector::Vector};
+use crate::{Activation, LANES, Lanes, Regimes, Weights, vector::Vector};
 
 /// A block has as many units as there are lanes, so that either can lie along a vector.
 const BLOCK: usize = LANES;
@@ -20,20 +20,26 @@ const WIDE: usize = 112;
 #[derive(Clone, Debug)]
 pub(crate) struct Block {
     pub units: Range<usize>,
-    /// Among the block's own units, with a zero diagonal.
+    /// Among the block's own units, with zeros on the diagonal and between units that are never active together.
     pub within: Weights,
     /// From each unit of the layer. Empty if the block is the whole layer.
     from_others: Vec<Lanes>,
 }
 
 impl Block {
-    pub fn split(lateral: ArrayView2<f64>, activation: Activation) -> Vec<Self> {
+    pub fn split(lateral: ArrayView2<f64>, activation: &Activation) -> Vec<Self> {
         let count = lateral.nrows();
-        let size = if count >= WIDE && activation != Activation::Linear { BLOCK } else { count };
+        let is_sparse = match activation {
+            Activation::Piecewise(regimes) => *regimes == Regimes::saturating(),
+            _ => activation.is_flat_below_zero(),
+        };
+        let (size, group) = (if count >= WIDE && is_sparse { BLOCK } else { count }, activation.group());
         let block = |first: usize| {
             let units = first..count.min(first + size);
             let mut within = lateral.slice(s![units.clone(), units.clone()]).to_owned();
-            within.diag_mut().fill(0.0);
+            for first in (0..units.len()).step_by(group) {
+                within.slice_mut(s![first..first + group, first..first + group]).fill(0.0);
+            }
             let mut from_others = vec![Lanes::default(); if size < count { count } else { 0 }];
             for (packed, weights) in
                 from_others.iter_mut().zip(lateral.slice(s![.., units.clone()]).outer_iter())

@@ -10,8 +10,8 @@ use crate::Activation;
 
 /// `p(y) ~ N(y; m, s^2) exp(b f(y) - a f(y)^2 / 2)`
 #[derive(Clone, Copy, Debug)]
-pub struct Unit {
-    pub activation: Activation,
+pub struct Unit<'a> {
+    pub activation: &'a Activation,
     pub m: f64,
     pub s: f64,
     pub a: f64,
@@ -38,27 +38,41 @@ pub fn normal_cdf(z: f64) -> f64 {
     0.5 * libm::erfc(-z / SQRT_2)
 }
 
-impl Unit {
+impl Unit<'_> {
+    /// The knots, and each regime's slope and intercept.
+    fn regimes(&self) -> (&[f32], &[[f32; 2]]) {
+        match self.activation {
+            Activation::Rectified => (&[0.0], &[[0.0, 0.0], [1.0, 0.0]]),
+            Activation::Probit => (&[0.0], &[[0.0, 0.0], [0.0, 1.0]]),
+            Activation::Piecewise(regimes) => (&regimes.knots, &regimes.lines),
+            _ => (&[], &[[1.0, 0.0]]),
+        }
+    }
+
+    pub fn output(&self, y: f64) -> f64 {
+        let (knots, lines) = self.regimes();
+        let [slope, intercept] = lines[knots.partition_point(|&knot| f64::from(knot) < y)].map(f64::from);
+        slope * y + intercept
+    }
+
     pub fn log_density(&self, y: f64) -> f64 {
-        let f = match self.activation {
-            Activation::Rectified => y.max(0.0),
-            Activation::Saturating => y.clamp(0.0, 1.0),
-            Activation::Probit => f64::from(y > 0.0),
-            Activation::Linear => y,
-        };
+        let f = self.output(y);
         -0.5 * ((y - self.m) / self.s).powi(2) + self.b * f - 0.5 * self.a * f * f
     }
 
-    /// The mean and standard deviation of the Gaussian that holds where `f(y) = y`.
-    fn informed(&self) -> (f64, f64) {
-        let precision = self.s.powi(-2) + self.a;
-        ((self.m / self.s.powi(2) + self.b) / precision, precision.powf(-0.5))
+    /// The mean and standard deviation of the Gaussian that holds where `f` follows this line.
+    fn informed(&self, line: [f32; 2]) -> (f64, f64) {
+        let [slope, intercept] = line.map(f64::from);
+        let precision = self.s.powi(-2) + self.a * slope * slope;
+        ((self.m / self.s.powi(2) + slope * (self.b - self.a * intercept)) / precision, precision.powf(-0.5))
     }
 
     /// The midpoint rule, on cells that grow away from each kink and each possible mode.
     pub fn quadrature(&self) -> Quadrature {
-        let mut points = vec![0.0, 1.0];
-        for centre in [0.0, 1.0, self.m, self.informed().0] {
+        let ((knots, lines), mut points) = (self.regimes(), Vec::new());
+        let modes = lines.iter().map(|&line| self.informed(line).0);
+        for centre in knots.iter().map(|&knot| f64::from(knot)).chain(modes) {
+            points.push(centre);
             let offsets = std::iter::successors(Some(1e-7), |offset| Some(offset * 1.002));
             for offset in offsets.take_while(|&offset| offset < 10.0 * self.s) {
                 points.extend([centre - offset, centre + offset]);
@@ -81,7 +95,7 @@ impl Unit {
 
     /// A rectified unit's state, by the appendix's method I or II.
     pub fn appendix_draw(&self, rng: &mut impl Rng) -> f64 {
-        let (mu, t) = self.informed();
+        let (mu, t) = self.informed([1.0, 0.0]);
         let density_at_zero = |mean: f64, sd: f64| (-0.5 * (mean / sd).powi(2)).exp() / sd;
         let (negative, positive) = (density_at_zero(self.m, self.s), density_at_zero(mu, t));
         let negative_share = positive / (negative + positive);

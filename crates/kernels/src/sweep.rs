@@ -26,23 +26,29 @@ pub struct Couplings {
     inverse_sd: Vec<f32>,
     narrow_sd: Vec<f32>,
     curvature: Vec<f32>,
-    blocks: Vec<Block>,
+    pub(crate) blocks: Vec<Block>,
 }
 
 impl Couplings {
-    /// `lateral` is the symmetric matrix `M`.
+    /// `sd` has an entry for each state, and `lateral` is the symmetric matrix `M`.
     pub fn new(activation: Activation, sd: Vec<f32>, lateral: ArrayView2<f64>) -> Self {
-        assert_eq!(lateral.dim(), (sd.len(), sd.len()));
+        assert_eq!(activation.states(lateral.nrows()), sd.len());
         let curvature: Vec<f32> = lateral.diag().iter().map(|&a| a as f32).collect();
 
         let inverse_sd: Vec<f32> = sd.iter().map(|sd| 1.0 / sd).collect();
         let narrow_sd = curvature.iter().zip(&inverse_sd).map(|(a, i)| 1.0 / (a + i * i).sqrt()).collect();
-        Self { activation, sd, inverse_sd, narrow_sd, curvature, blocks: Block::split(lateral, activation) }
+        Self { blocks: Block::split(lateral, &activation), activation, sd, inverse_sd, narrow_sd, curvature }
     }
 
     /// The units' kind.
-    pub fn activation(&self) -> Activation {
-        self.activation
+    pub fn activation(&self) -> &Activation {
+        &self.activation
+    }
+
+    /// A layer of these units whose states and outputs are all zero.
+    pub fn silent(&self) -> LayerState {
+        let zeros = |count| vec![Lanes::default(); count];
+        LayerState { states: zeros(self.sd.len()), outputs: zeros(self.curvature.len()) }
     }
 
     /// The most that the layer below can outweigh a unit's own prior: the largest `M_jj s_j^2`.
@@ -59,7 +65,7 @@ impl Couplings {
         })
     }
 
-    /// The standard deviation of each unit's own noise.
+    /// The standard deviation of each state's own noise.
     pub fn sd(&self) -> &[f32] {
         &self.sd
     }
@@ -92,13 +98,27 @@ impl LowRank {
     }
 
     #[inline(always)]
-    fn column(&self, unit: usize) -> &[Lanes] {
+    pub(crate) fn column(&self, unit: usize) -> &[Lanes] {
         &self.entries[unit * self.rank..][..self.rank]
+    }
+
+    /// `V f`
+    pub fn apply(&self, outputs: &[Lanes]) -> Vec<Lanes> {
+        dispatch!(Level::new(), simd => self.product(simd, outputs))
+    }
+
+    #[inline(always)]
+    pub(crate) fn product<S: Simd>(&self, simd: S, outputs: &[Lanes]) -> Vec<Lanes> {
+        let mut projection = vec![Lanes::default(); self.rank];
+        for (unit, output) in outputs.iter().enumerate().take_while(|_| self.rank > 0) {
+            self.add_column(unit, output.load(simd), &mut projection);
+        }
+        projection
     }
 
     /// `projection += column * amount`
     #[inline(always)]
-    fn add_column<S: Simd>(&self, unit: usize, amount: Vector<S>, projection: &mut [Lanes]) {
+    pub(crate) fn add_column<S: Simd>(&self, unit: usize, amount: Vector<S>, projection: &mut [Lanes]) {
         for (sum, entry) in projection.iter_mut().zip(self.column(unit)) {
             sum.store(entry.load(amount.simd()).mul_add(amount, sum.load(amount.simd())));
         }
@@ -108,17 +128,10 @@ impl LowRank {
 /// The states `y` and outputs `f(y)` of a layer's units.
 #[derive(Clone, Debug)]
 pub struct LayerState {
-    /// `y`, unit by unit.
+    /// `y`, unit by unit, and then any gates.
     pub states: Vec<Lanes>,
     /// `f(y)`, unit by unit.
     pub outputs: Vec<Lanes>,
-}
-
-impl LayerState {
-    /// A layer whose states and outputs are all zero.
-    pub fn silent(units: usize) -> Self {
-        Self { states: vec![Lanes::default(); units], outputs: vec![Lanes::default(); units] }
-    }
 }
 
 /// Everything that a layer's update is conditioned on.
@@ -149,16 +162,16 @@ impl Sweep<'_> {
         streams: &mut Streams,
         surprise: Option<&mut Lanes>,
     ) {
-        let activation = self.couplings.activation;
-        if activation == Activation::Rectified
-            && self.missing.rank == 0
-            && self.heed == 1.0
-            && surprise.is_none()
-        {
-            // The usual case gets a copy of the loop with its constants folded in.
-            dispatch!(level, simd => self.update(simd, Activation::Rectified, true, layer, streams, None));
-        } else {
+        let activation = &self.couplings.activation;
+        if activation.has_gates() {
+            dispatch!(level, simd => self.update_gated(simd, layer, streams, surprise));
+        } else if *activation != Activation::Rectified || surprise.is_some() {
             dispatch!(level, simd => self.update(simd, activation, false, layer, streams, surprise));
+        } else if self.missing.rank == 0 && self.heed == 1.0 {
+            // The usual cases get copies of the loop with their constants folded in.
+            dispatch!(level, simd => self.update(simd, &Activation::Rectified, true, layer, streams, None));
+        } else {
+            dispatch!(level, simd => self.update(simd, &Activation::Rectified, false, layer, streams, None));
         }
     }
 
@@ -166,7 +179,7 @@ impl Sweep<'_> {
     fn update<S: Simd>(
         &self,
         simd: S,
-        activation: Activation,
+        activation: &Activation,
         plain: bool,
         layer: &mut LayerState,
         streams: &mut Streams,
@@ -175,12 +188,7 @@ impl Sweep<'_> {
         let Self { couplings, missing, .. } = self;
         // The old states are not needed, so each one's place holds the number that decides the new.
         streams.fill_uniform(simd, &mut layer.states);
-        let mut projection = vec![Lanes::default(); if plain { 0 } else { missing.rank }];
-        if !projection.is_empty() {
-            for (unit, output) in layer.outputs.iter().enumerate() {
-                missing.add_column(unit, output.load(simd), &mut projection);
-            }
-        }
+        let mut projection = missing.product(simd, &layer.outputs);
         let mut active = None;
         if couplings.blocks.len() > 1 {
             active = Some(Active::new(simd, &couplings.blocks, &layer.outputs));
@@ -199,15 +207,12 @@ impl Sweep<'_> {
                     if let Some(active) = &active {
                         drive = drive - active.gathered[place].load(simd);
                     }
-                    let mut conditional = self.conditional(unit, drive);
-                    if !plain {
-                        self.weaken(
-                            &mut conditional,
-                            missing.column(unit),
-                            &projection,
-                            &layer.outputs[unit],
-                        );
-                    }
+                    let old = layer.outputs[unit].load(simd);
+                    let conditional = if plain {
+                        self.conditional(unit, drive)
+                    } else {
+                        self.weakened(unit, drive, &projection, old)
+                    };
 
                     let uniform = layer.states[unit].load(simd);
                     if let Some(total) = &mut surprise {
@@ -215,12 +220,12 @@ impl Sweep<'_> {
                     }
                     // With no weights to the layer below, the conditional is a single Gaussian.
                     let state = if couplings.curvature[unit] == 0.0 {
-                        conditional.draw(Activation::Linear, uniform)
+                        conditional.draw(&Activation::Linear, uniform)
                     } else {
                         conditional.draw(activation, uniform)
                     };
-                    let output = activation.outputs(state);
-                    let change = output - layer.outputs[unit].load(simd);
+                    let output = activation.output(state);
+                    let change = output - old;
                     layer.states[unit].store(state);
                     layer.outputs[unit].store(output);
 
@@ -252,25 +257,25 @@ impl Sweep<'_> {
         }
     }
 
-    /// Applies `V` and `beta`, given the unit's column of `V`, the product `V f` and its own output.
+    /// The conditional with `V` and `beta` applied, given the product `V f` and the unit's own output in that `f`.
     #[inline(always)]
-    fn weaken<S: Simd>(
+    pub(crate) fn weakened<S: Simd>(
         &self,
-        conditional: &mut Conditional<S>,
-        column: &[Lanes],
+        unit: usize,
+        drive: Vector<S>,
         projection: &[Lanes],
-        output: &Lanes,
-    ) {
-        let simd = conditional.drive.simd();
+        output: Vector<S>,
+    ) -> Conditional<S> {
+        let (simd, whole) = (drive.simd(), self.conditional(unit, drive));
         let [mut lost, mut overlap] = [Vector::splat(simd, 0.0); 2];
-        for (entry, sum) in column.iter().zip(projection) {
+        for (entry, sum) in self.missing.column(unit).iter().zip(projection) {
             let entry = entry.load(simd);
             lost = entry.mul_add(entry, lost);
             overlap = entry.mul_add(sum.load(simd), overlap);
         }
-        conditional.drive = (conditional.drive + (overlap - lost * output.load(simd))) * self.heed;
-        conditional.curvature = (conditional.curvature - lost).max(0.0) * self.heed;
-        let precision = conditional.curvature + conditional.inverse_sd * conditional.inverse_sd;
-        conditional.narrow_sd = Vector::splat(simd, 1.0) / precision.sqrt();
+        whole.hearing(
+            (whole.curvature - lost).max(0.0) * self.heed,
+            (drive + (overlap - lost * output)) * self.heed,
+        )
     }
 }

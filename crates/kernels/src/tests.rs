@@ -5,7 +5,7 @@ use ndarray::{Array2, array, s};
 use rand::RngExt;
 
 use crate::{
-    Activation::{Linear, Probit, Rectified, Saturating},
+    Activation::{Linear, Piecewise, Probit, Rectified},
     reference::{Unit, normal_cdf},
     *,
 };
@@ -17,9 +17,16 @@ fn streams(seed: u64) -> Streams {
     Streams::new(|lane| Key::new(seed).with(lane as u64))
 }
 
+fn kinds() -> [Activation; 5] {
+    // It rises, jumps, lies flat and falls.
+    let lines = vec![[0.2, -0.3], [1.5, 0.0], [0.0, 2.0], [-0.5, 2.6]];
+    let uneven = Regimes { knots: vec![-0.75, 0.5, 1.25], lines };
+    [Rectified, Piecewise(Regimes::saturating()), Probit, Linear, Piecewise(uneven)]
+}
+
 /// Sorted draws of one unit, each with its surprise.
 fn vector_draws(level: Level, unit: Unit, count: usize) -> Vec<(f64, f64)> {
-    let couplings = Couplings::new(unit.activation, vec![unit.s as f32], array![[unit.a]].view());
+    let couplings = Couplings::new(unit.activation.clone(), vec![unit.s as f32], array![[unit.a]].view());
     let sweep = Sweep {
         couplings: &couplings,
         missing: &LowRank::default(),
@@ -29,13 +36,14 @@ fn vector_draws(level: Level, unit: Unit, count: usize) -> Vec<(f64, f64)> {
     };
     let mut streams =
         Streams::new(|lane| Key::new(lane as u64).with_values([unit.m, unit.s, unit.a, unit.b]));
-    let mut layer = LayerState::silent(1);
+    let mut layer = couplings.silent();
     let mut draws = Vec::new();
     while draws.len() < count {
         let mut surprise = Lanes::default();
         sweep.run_at(level, &mut layer, &mut streams, Some(&mut surprise));
         for lane in 0..LANES {
-            assert_eq!(layer.outputs[0][lane], unit.activation.output(layer.states[0][lane]));
+            let output = unit.output(layer.states[0][lane].into());
+            assert!((f64::from(layer.outputs[0][lane]) - output).abs() <= 1e-6 * (1.0 + output.abs()));
             draws.push((layer.states[0][lane].into(), surprise[lane].into()));
         }
     }
@@ -65,7 +73,7 @@ fn assert_matches_quadrature(level: Level, unit: Unit, count: usize) {
 
 #[test]
 fn draws_match_quadrature_from_the_far_left_tail_to_the_far_right() {
-    for activation in [Rectified, Saturating, Probit, Linear] {
+    for activation in &kinds() {
         for (s, a) in [(1.0, 1e-9), (1.0, 3.0), (0.3, 100.0), (5.0, 0.1)] {
             for m in [-60.0, -9.0, -2.0, 0.0, 0.5, 3.0, 8.5, 60.0] {
                 for b in [-3000.0, -90.0, -12.0, -1.0, 0.0, 2.0, 50.0, 300.0] {
@@ -79,10 +87,10 @@ fn draws_match_quadrature_from_the_far_left_tail_to_the_far_right() {
 #[test]
 fn draws_are_right_when_two_far_pieces_compete() {
     // Both pieces hold their means, at depths where their masses overflow f32 and f64.
-    let both_deep = Unit { activation: Rectified, m: -40.0, s: 1.0, a: 3.0, b: 120.0 };
+    let both_deep = Unit { activation: &Rectified, m: -40.0, s: 1.0, a: 3.0, b: 120.0 };
     // Neither does, on either side of the change of method.
     let both_tails =
-        [6.4, 6.6, 12.0, 300.0].map(|m| Unit { activation: Rectified, m, s: 1.0, a: 3.0, b: -3.0 * m });
+        [6.4, 6.6, 12.0, 300.0].map(|m| Unit { activation: &Rectified, m, s: 1.0, a: 3.0, b: -3.0 * m });
     for unit in both_tails.into_iter().chain([both_deep]) {
         let below = unit.quadrature().cdf(0.0);
         assert!((0.2..0.8).contains(&below));
@@ -92,7 +100,7 @@ fn draws_are_right_when_two_far_pieces_compete() {
 
 #[test]
 fn the_oldest_instruction_set_is_right_too() {
-    for activation in [Rectified, Saturating, Probit, Linear] {
+    for activation in &kinds() {
         assert_matches_quadrature(
             Level::baseline(),
             Unit { activation, m: -0.5, s: 1.0, a: 4.0, b: 3.0 },
@@ -107,7 +115,7 @@ fn the_vector_path_agrees_with_the_appendix() {
     let mut rng = Key::new(0).rng();
     for m in [-3.0, -0.3, 0.2, 4.0] {
         for b in [-20.0, -1.0, 2.0, 12.0] {
-            let unit = Unit { activation: Rectified, m, s: 1.2, a: 5.0, b };
+            let unit = Unit { activation: &Rectified, m, s: 1.2, a: 5.0, b };
             let mut scalar: Vec<f64> = (0..COUNT).map(|_| unit.appendix_draw(&mut rng)).collect();
             scalar.sort_by(f64::total_cmp);
             for (rank, (y, _)) in vector_draws(Level::new(), unit, COUNT).into_iter().enumerate() {
@@ -203,7 +211,7 @@ fn a_wide_layer_gives_the_draws_of_a_plain_sweep() {
     let (means, complete) = (vec![Lanes::splat(-0.5); UNITS], LowRank::default());
     let couplings = Couplings::new(Rectified, vec![1.0; UNITS], lateral.view());
     let wide = Sweep { couplings: &couplings, missing: &complete, means: &means, drive: &drive, heed: 1.0 };
-    let mut layer = LayerState::silent(UNITS);
+    let mut layer = couplings.silent();
     wide.run(&mut layer, &mut streams(0), None);
     let (mut outputs, mut same_streams) = (layer.outputs.clone(), streams(1));
     wide.run(&mut layer, &mut streams(1), None);
@@ -217,7 +225,7 @@ fn a_wide_layer_gives_the_draws_of_a_plain_sweep() {
         };
         let drive = [Lanes::from_fn(|lane| drive[unit][lane] - others(lane))];
         let couplings = Couplings::new(Rectified, vec![1.0], lateral.slice(s![unit..=unit, unit..=unit]));
-        let mut alone = LayerState::silent(1);
+        let mut alone = couplings.silent();
         Sweep { couplings: &couplings, drive: &drive, ..wide }.run(&mut alone, &mut same_streams, None);
         for lane in 0..LANES {
             assert!((alone.states[0][lane] - layer.states[unit][lane]).abs() < 1e-3, "unit {unit}");

@@ -45,7 +45,7 @@ fn fit(net: &str, digits: Digits, run: &Run) -> Result<(Box<dyn Model>, Vec<Esti
         weight_sparsity: sparsity,
         ..Training::default()
     };
-    let by = |method| ScoreOptions { method: Some(method), ..ScoreOptions::default() };
+    let by = ScoreOptions::by;
     if net == "rbm" {
         let options = boltzmann::Options {
             hidden: vec![500],

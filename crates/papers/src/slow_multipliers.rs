@@ -2,6 +2,7 @@
 
 use barlow::{
     Data, InferOptions, Result, Run, hierarchy,
+    model::{Method, ScoreOptions},
     prelude::*,
     prepare::{Preprocessing, Whitening},
 };
@@ -27,7 +28,8 @@ fn compare(
             .fit(training, run)
     };
     let models = [fit(false)?, fit(true)?];
-    let [plain, slow] = [models[0].likelihood(held_out, run)?, models[1].likelihood(held_out, run)?];
+    let bound = |index: usize| models[index].likelihood_by(held_out, &ScoreOptions::by(Method::Bound), run);
+    let [plain, slow] = [bound(0)?, bound(1)?];
     let gains: Array1<f64> = (&slow.values - &plain.values)
         .exact_chunks(BLOCK)
         .into_iter()

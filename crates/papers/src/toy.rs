@@ -91,7 +91,13 @@ impl Task<'_> {
         let infer = |options: InferOptions| {
             Ok([net.infer(&sets[0], &options, run)?, net.infer(&sets[1], &options, run)?])
         };
-        let brief = infer(InferOptions { n_draws: 1, warmup: 9, thin: 1, keep_draws: true })?;
+        let brief = infer(InferOptions {
+            n_draws: 1,
+            warmup: 9,
+            thin: 1,
+            keep_draws: true,
+            ..InferOptions::default()
+        })?;
         let full = infer(InferOptions::default())?;
         let judge = |[training, new]: [Vec<bool>; 2]| success((&training, &training_classes), &new, &classes);
         let threshold = median(full[0].layers[1].mean.iter().copied());

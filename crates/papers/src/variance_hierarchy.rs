@@ -4,6 +4,7 @@ use barlow::{
     Data, Result, Run,
     analysis::{Gabors, Probe, fit_gabors, projective_fields, receptive_fields},
     hierarchy, ica,
+    model::{Method, ScoreOptions},
     prelude::*,
     prepare::{Preprocessing, Whitening},
     sparse_coding,
@@ -58,13 +59,14 @@ pub(crate) fn reproduce(effort: Effort, run: &Run) -> Result<Findings> {
         .fit(&training, run)?;
     let unmixing = ica::Options { preprocessing, ..Default::default() }.fit(&training, run)?;
 
+    let bound = ScoreOptions::by(Method::Bound);
     let (own, mut table) = (
-        model.likelihood(&held_out, run)?,
+        model.likelihood_by(&held_out, &bound, run)?,
         vec![["model", "held-out nats a patch", "kind", "less the hierarchy's"].map(String::from).to_vec()],
     );
     for (name, found) in [
         ("variance hierarchy", own.clone()),
-        ("sparse coding", sparse.likelihood(&held_out, run)?),
+        ("sparse coding", sparse.likelihood_by(&held_out, &bound, run)?),
         ("ICA", unmixing.likelihood(&held_out, run)?),
     ] {
         table.push(vec![

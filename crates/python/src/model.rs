@@ -9,7 +9,7 @@ use std::{
 use barlow::{
     InferOptions, Run,
     model::{
-        Arrays, Kind, ScoreOptions,
+        Arrays, Kind, Likelihood, ScoreOptions,
         options::{Declared, spell},
     },
 };
@@ -32,6 +32,15 @@ type Labels<'py> = Bound<'py, PyArray1<i32>>;
 type Sparse<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<u32>>, Bound<'py, PyArray1<usize>>);
 type Named<'py> = HashMap<String, PyReadonlyArrayDyn<'py, f64>>;
 type Published<'py> = BTreeMap<String, Bound<'py, PyArrayDyn<f64>>>;
+
+/// Each row's log-likelihood and error, their kind, and the standard error, shared error, AIC and BIC of them all.
+type Scores<'py> = ([Column<'py>; 2], String, [f64; 4]);
+
+fn scores(py: Python<'_>, found: Likelihood) -> Scores<'_> {
+    let summaries = [found.standard_error(), found.shared_error, found.aic(), found.bic()];
+    let kind = spell(&serde_json::json!(found.kind));
+    ([found.values, found.errors].map(|column| column.into_pyarray(py)), kind, summaries)
+}
 
 fn arrays(named: Named) -> Arrays {
     Arrays(named.into_iter().map(|(name, array)| (name, array.as_array().to_owned())).collect())
@@ -96,21 +105,35 @@ impl Model {
         published(py, self.0.parameters())
     }
 
-    /// Each row's log-likelihood and error, their kind, and the standard error, shared error, AIC and BIC of them all.
     fn likelihood<'py>(
         &self,
         py: Python<'py>,
         input: Input,
         options: &str,
         control: Control,
-    ) -> PyResult<([Column<'py>; 2], String, [f64; 4])> {
+    ) -> PyResult<Scores<'py>> {
         let (data, options) = (input.data()?, ScoreOptions::from_settings(&settings(options)?).raise()?);
-        let found = control.run(py, |run| self.0.as_score()?.likelihood_by(&data, &options, run))?;
-        let (kind, summaries) = (
-            spell(&serde_json::json!(found.kind)),
-            [found.standard_error(), found.shared_error, found.aic(), found.bic()],
-        );
-        Ok(([found.values, found.errors].map(|column| column.into_pyarray(py)), kind, summaries))
+        Ok(scores(py, control.run(py, |run| self.0.as_score()?.likelihood_by(&data, &options, run))?))
+    }
+
+    fn bracket<'py>(
+        &self,
+        py: Python<'py>,
+        count: usize,
+        options: &str,
+        control: Control,
+    ) -> PyResult<[Scores<'py>; 2]> {
+        let options = ScoreOptions::from_settings(&settings(options)?).raise()?;
+        Ok(control
+            .run(py, |run| self.0.as_score()?.bracket(count, &options, run))?
+            .map(|found| scores(py, found)))
+    }
+
+    /// A copy with some options changed, which must be ones that its parameters do not depend on.
+    fn with_options(&self, options: &str) -> PyResult<Self> {
+        let mut saved = self.0.save();
+        saved.header.options.extend(settings(options)?);
+        saved.restore().map(Self).raise()
     }
 
     fn predict<'py>(

@@ -3,7 +3,8 @@
 use barlow::{
     Data, Error, InferOptions, Result, Run,
     analysis::{fit_gabors, projective_fields},
-    model::{Accuracy, Kind, Model, Samples},
+    model::{Accuracy, Fit, Kind, Method, Model, Samples, ScoreOptions},
+    rectified,
 };
 use ndarray::{Array2, Axis, s};
 
@@ -17,6 +18,8 @@ use crate::{
 
 /// Statistics come from this many rows of the data, and of the model's own samples.
 pub(crate) const ROWS: usize = 512;
+/// A rectified net is slow to score, so its rows times its lowest units stay within this.
+const ANNEALED_UNITS: usize = 8192;
 pub(crate) const MOST_FEATURES: usize = 1024;
 pub(crate) const FULL_WIDTH: usize = 1040;
 
@@ -69,13 +72,23 @@ pub fn model_report(model: &dyn Model, data: Option<&Data>, run: &Run) -> Result
         |codes: Option<&Array2<f64>>| comparison(model, &gallery, rows.as_ref().zip(codes), &samples);
 
     let (arrays, layout) = (model.parameters(), &header.preprocessing);
-    let has_sources = arrays.has("scales");
+    let (has_sources, is_rectified) = (arrays.has("scales"), header.model == rectified::Options::NAME);
     if let Ok(scorer) = model.as_score() {
         let units = samples.causes[0].ncols();
         // A bound costs about this many multiplications for each row and round.
         let is_affordable =
             !has_sources || units.min(layout.modelled).pow(2) * (units + layout.modelled) < 1 << 23;
-        match seen.as_ref().filter(|_| is_affordable).map(|seen| scorer.likelihood(seen, run)) {
+        let score = |seen: &Data| {
+            if is_rectified {
+                let few = model.preparation().raw_rows(seen, Some((ANNEALED_UNITS / units).max(2)))?;
+                scorer.likelihood(&Data::rows(few)?, run)
+            } else if has_sources || arrays.has("multipliers") {
+                scorer.likelihood_by(seen, &ScoreOptions::by(Method::Bound), run)
+            } else {
+                scorer.likelihood(seen, run)
+            }
+        };
+        match seen.as_ref().filter(|_| is_affordable).map(score) {
             Some(Ok(likelihood)) => {
                 let (mean, error) = (brief(likelihood.mean()), brief(likelihood.standard_error()));
                 let bound = match likelihood.kind {
@@ -154,8 +167,7 @@ pub fn model_report(model: &dyn Model, data: Option<&Data>, run: &Run) -> Result
             series: vec![Series { points, ..Series::default() }],
         };
         let caveat = ", estimated from samples. A bound can dip while the fit improves, when causes come to compete more";
-        let text =
-            format!("The {}{}.", outcome.objective, if model.as_score().is_ok() { "" } else { caveat });
+        let text = format!("The {}{}.", outcome.objective, if is_rectified { caveat } else { "" });
         page.sections.push(Section::new(
             "Learning curve",
             text,

@@ -32,7 +32,7 @@ pub(crate) trait Path {
     /// A move that leaves `f_coldness` as it is.
     fn sweep(&mut self, coldness: f64);
 
-    /// Puts copies of these chains in the place of all. They share one row of data.
+    /// Puts copies of these chains in the place of all.
     fn resample(&mut self, chains: &[usize]);
 }
 
@@ -62,26 +62,41 @@ pub(crate) fn log_weights(
     Ok(sums)
 }
 
-/// `ln Z_1`, from chains that are draws of `f_0`. In reverse, they go up first, and the way back is weighed.
+/// Each chain's `ln w` on the way back, for chains that are draws of `f_0` and go up first. Each `group` of
+/// neighbours shares a row of data.
+pub(crate) fn round_trip(
+    path: &mut (impl Path + ?Sized),
+    group: usize,
+    steps: usize,
+    run: &Run,
+) -> Result<Vec<f64>> {
+    // A chain that is stuck in a poor mode would swamp the way back, so each goes on by its weight.
+    let mut chosen = Vec::new();
+    for logs in log_weights(path, steps, false, run)?.chunks(group) {
+        let (first, total) = (chosen.len(), log_sum(logs.iter().copied()));
+        let mut reached = first as f64 + 0.5;
+        for (chain, log) in (first..).zip(logs) {
+            reached += group as f64 * (log - total).exp();
+            chosen.resize((reached as usize).max(first), chain);
+        }
+        chosen.resize(first + group, first);
+    }
+    path.resample(&chosen);
+    log_weights(path, steps, true, run)
+}
+
+/// `ln Z_1`, from chains that are draws of `f_0`.
 pub(crate) fn log_mass(
     path: &mut (impl Path + ?Sized),
     steps: usize,
     is_reversed: bool,
     run: &Run,
 ) -> Result<Estimate> {
-    if is_reversed {
-        // A chain that is stuck in a poor mode would swamp the way back, so each goes on by its weight.
-        let logs = log_weights(path, steps, false, run)?;
-        let (total, mut reached, mut chosen) = (log_sum(logs.iter().copied()), 0.5, Vec::new());
-        for (chain, log) in logs.iter().enumerate() {
-            reached += logs.len() as f64 * (log - total).exp();
-            chosen.resize(reached as usize, chain);
-        }
-        chosen.resize(logs.len(), 0);
-        path.resample(&chosen);
-    }
-    let ratio = Estimate::of_mean_weight(&log_weights(path, steps, is_reversed, run)?);
-    Ok(Estimate { value: path.log_start() + if is_reversed { -ratio.value } else { ratio.value }, ..ratio })
+    let count = path.chain_count();
+    let logs =
+        if is_reversed { round_trip(path, count, steps, run) } else { log_weights(path, steps, false, run) };
+    let ratio = Estimate::annealed(&logs?, is_reversed);
+    Ok(Estimate { value: path.log_start() + ratio.value, ..ratio })
 }
 
 /// `ln(sum of exp(x))`
@@ -91,6 +106,12 @@ pub(crate) fn log_sum(logs: impl Iterator<Item = f64> + Clone) -> f64 {
 }
 
 impl Estimate {
+    /// `ln(Z_1 / Z_0)`, from chains' `ln w`.
+    pub(crate) fn annealed(log_weights: &[f64], is_reversed: bool) -> Self {
+        let mean = Self::of_mean_weight(log_weights);
+        Self { value: if is_reversed { -mean.value } else { mean.value }, ..mean }
+    }
+
     /// The mean of independent values.
     pub(crate) fn of_mean(values: &[f64]) -> Self {
         let (count, values) = (values.len() as f64, ndarray::aview1(values));

@@ -6,6 +6,7 @@
 
 pub(crate) mod anneal;
 mod ascent;
+pub(crate) mod hamiltonian;
 mod pool;
 mod population;
 mod run;

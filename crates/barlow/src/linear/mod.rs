@@ -25,7 +25,7 @@ use rand::Rng;
 use crate::{
     Error, Result,
     gaussian::{Marginals, Mixture, check_dense_size, cholesky, normal_cdf},
-    model::{Arrays, Completion, Latent, Reader, Request, normals},
+    model::{Arrays, Completion, Estimate, Latent, Reader, Request, normals},
     prepare::{Batch, Preparation},
 };
 
@@ -275,7 +275,7 @@ impl<T: Real> LaidOut<'_, T> {
 }
 
 impl<T: Real> Reader<T> for LaidOut<'_, T> {
-    fn log_density(&self, batch: &Batch<T>) -> Result<Array1<f64>> {
+    fn estimates(&self, batch: &Batch<T>) -> Result<Vec<Estimate>> {
         let Recognition { loadings, weights, log_peak, .. } = self.recognition()?;
         // As the causes' size plus the residual's, the distance has nothing to cancel.
         let deviations = batch.values.mapv(T::wide) - &self.linear.mean;
@@ -286,7 +286,7 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         for (row, standard) in &batch.gaps {
             log_density[*row] = self.marginals()?.explain(standard.view())?.log_density;
         }
-        Ok(log_density)
+        Ok(Estimate::all_exact(log_density))
     }
 
     fn codes(&self, batch: &Batch<T>) -> Result<Array2<f64>> {

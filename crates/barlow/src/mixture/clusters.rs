@@ -11,7 +11,7 @@ use super::{MOST_CLUSTERS, least, map::Sheet};
 use crate::{
     Error, Result,
     gaussian::{Density, Marginals, Mixture, Spread, cholesky},
-    model::{Arrays, Completion, Latent, Reader, Request, normals},
+    model::{Arrays, Completion, Estimate, Latent, Reader, Request, normals},
     prepare::{Batch, Preparation},
 };
 
@@ -336,8 +336,8 @@ impl<T: Real> LaidOut<'_, T> {
 }
 
 impl<T: Real> Reader<T> for LaidOut<'_, T> {
-    fn log_density(&self, batch: &Batch<T>) -> Result<Array1<f64>> {
-        self.explain(batch, |_, _, _| ())
+    fn estimates(&self, batch: &Batch<T>) -> Result<Vec<Estimate>> {
+        self.explain(batch, |_, _, _| ()).map(Estimate::all_exact)
     }
 
     fn codes(&self, batch: &Batch<T>) -> Result<Array2<f64>> {

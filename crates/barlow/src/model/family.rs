@@ -4,7 +4,7 @@ use barlow_kernels::{Real, coding::SparseCodes};
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 use rand::Rng;
 
-use super::{Accuracy, Arrays, Estimate, InferOptions, ScoreOptions, Summary, options::Declared};
+use super::{Arrays, Estimate, InferOptions, ScoreOptions, Summary, options::Declared};
 use crate::{
     Data, Result, Run,
     learn::{Climb, Job},
@@ -96,6 +96,10 @@ pub(crate) trait Latent: Clone + Send + Sync {
         false
     }
 
+    fn scoring(&self) -> Scoring {
+        if self.is_sampled() { Scoring::Sampled } else { Scoring::OneWay }
+    }
+
     fn save(&self, arrays: &mut Arrays);
 
     fn components(&self, preparation: &Preparation) -> Array2<f64>;
@@ -136,6 +140,16 @@ pub(crate) trait Latent: Clone + Send + Sync {
     }
 }
 
+/// How a model finds likelihoods.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scoring {
+    /// With no options.
+    OneWay,
+    /// By sampling for rows with gaps alone.
+    SeldomSampled,
+    Sampled,
+}
+
 /// What a caller asks of a model that samples.
 pub(crate) struct Request<'a> {
     pub run: &'a Run<'a>,
@@ -159,24 +173,13 @@ pub(crate) struct Sampled {
 
 /// Parameters, laid out for explaining rows.
 pub(crate) trait Reader<T>: Sync {
-    /// Without the batch's offsets.
-    fn log_density(&self, batch: &Batch<T>) -> Result<Array1<f64>>;
-
-    /// How good those densities are.
-    fn accuracy(&self, _batch: &Batch<T>) -> Accuracy {
-        Accuracy::Exact
-    }
-
     /// Gets ready to score, and returns the error that all rows will share. `some` gives so many of the rows.
     fn normalise(&mut self, _some: &(dyn Fn(usize) -> Result<Batch<T>> + Sync)) -> Result<f64> {
         Ok(0.0)
     }
 
-    /// The densities, with their errors.
-    fn estimates(&self, batch: &Batch<T>) -> Result<Vec<Estimate>> {
-        let kind = self.accuracy(batch);
-        Ok(self.log_density(batch)?.iter().map(|&value| Estimate { value, error: 0.0, kind }).collect())
-    }
+    /// The log densities, without the batch's offsets.
+    fn estimates(&self, batch: &Batch<T>) -> Result<Vec<Estimate>>;
 
     fn codes(&self, batch: &Batch<T>) -> Result<Array2<f64>>;
 

@@ -14,7 +14,7 @@ pub enum Method {
     Exact,
     /// Weigh draws from a Helmholtz machine's recognition weights. It errs low.
     Importance,
-    /// The variational bound of those weights.
+    /// The variational bound: of those weights, or of a Gaussian posterior over sparse sources.
     Bound,
     /// Annealed importance sampling. It errs low, except that it flatters a Boltzmann machine.
     Annealing,
@@ -22,22 +22,30 @@ pub enum Method {
     Reverse,
 }
 
-/// How to find the likelihood of a net of binary units.
+/// How to find a likelihood that has no closed form.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ScoreOptions {
     /// Auto means exact where that is quick, else importance where there are recognition weights, else annealing.
     #[schemars(extend("auto" = true))]
     pub method: Option<Method>,
-    /// Draws or chains. Auto means 1000 draws or 8 chains for a row, and 64 chains for a partition function.
+    /// Draws or chains. Auto means 1000 draws or 8 chains for a row (32 over sparse sources), and 64 chains for a partition function.
     #[schemars(range(min = 2, max = 100_000), extend("auto" = true))]
     pub n_samples: Option<usize>,
-    /// Steps of annealing. Auto means 200 for a row, and 10,000 for a partition function, whose rows get a fiftieth.
+    /// Steps of annealing. Auto grows with the size of a rectified or sparse model. For binary units it means 200 for a row, and
+    /// 10,000 for a partition function, whose rows get a fiftieth.
     #[schemars(range(min = 1, max = 100_000_000), extend("auto" = true))]
     pub n_steps: Option<usize>,
 }
 
 impl Declared for ScoreOptions {}
+
+impl ScoreOptions {
+    /// This method, at its usual effort.
+    pub fn by(method: Method) -> Self {
+        Self { method: Some(method), ..Self::default() }
+    }
+}
 
 /// A logarithm, its Monte Carlo standard error, and how far it can be trusted.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +58,14 @@ pub(crate) struct Estimate {
 impl Estimate {
     pub fn exact(value: f64) -> Self {
         Self { value, error: 0.0, kind: Accuracy::Exact }
+    }
+
+    pub fn all_exact(values: Array1<f64>) -> Vec<Self> {
+        values.into_iter().map(Self::exact).collect()
+    }
+
+    pub fn bound(value: f64) -> Self {
+        Self { value, error: 0.0, kind: Accuracy::Bound }
     }
 
     /// The logarithm of the ratio to an independent estimate.

@@ -13,13 +13,15 @@ mod saved;
 pub use barlow_kernels::coding::SparseCodes;
 pub(crate) use diagnostics::{Summary, Traces};
 pub use error::{Error, Result};
-pub(crate) use family::{Completion, Family, Latent, Learned, Reader, Request, Sampled, Summarised, normals};
+pub(crate) use family::{
+    Completion, Family, Latent, Learned, Reader, Request, Sampled, Scoring, Summarised, normals,
+};
 pub use fitted::Fitted;
 pub(crate) use likelihood::Estimate;
 pub use likelihood::{Accuracy, Likelihood, Method, ScoreOptions};
 pub use list::{Kind, MODELS};
 use ndarray::{Array2, ArrayView1, ArrayView2};
-pub use posterior::{InferOptions, LayerPosterior, Posterior};
+pub use posterior::{InferOptions, LayerPosterior, Move, Posterior, Start};
 pub use saved::{Arrays, Header, Saved};
 
 use crate::{Data, Run, learn::Outcome, prepare::Preparation};
@@ -168,6 +170,12 @@ pub trait ScoreSamples {
 
     /// The same, for a model that has several ways to find it.
     fn likelihood_by(&self, data: &Data, options: &ScoreOptions, run: &Run) -> Result<Likelihood>;
+
+    /// Draws `count` rows from the model and anneals each both ways, the second from the causes that made it. On
+    /// average the first likelihood is too low and the second too high, so their gap bounds the error at this effort.
+    fn bracket(&self, _count: usize, _options: &ScoreOptions, _run: &Run) -> Result<[Likelihood; 2]> {
+        Err(Error::Model("only a rectified net can bracket its likelihood".into()))
+    }
 
     /// The covariance of raw rows, if the model is one Gaussian.
     fn covariance(&self) -> Result<Array2<f64>>;

@@ -4,9 +4,35 @@ use ndarray::{Array2, Array3};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::options::Declared;
+use super::{Error, Result, options::Declared};
 
-/// How long to sample each row's posterior.
+/// A step of a rectified net's chains. Each leaves the posterior as it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Move {
+    /// Redraw one unit at a time. Every sweep does.
+    Gibbs,
+    /// Also move upper units with their silent children integrated out.
+    Collapse,
+    /// Also move pairs of units that compete strongly, both at once.
+    Pairs,
+    /// Also trade states with five chains that heed the data less.
+    Tempering,
+}
+
+/// Where a rectified net's chains start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Start {
+    /// At draws from the prior, with the data's weight rising over half of the warm-up.
+    Prior,
+    /// At the guess that learned bottom-up weights make in one pass.
+    Learned,
+    /// At a guess that also draws on the frame before, for a temporal net.
+    Previous,
+}
+
+/// How to sample each row's posterior.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct InferOptions {
@@ -19,17 +45,36 @@ pub struct InferOptions {
     /// Gibbs sweeps before a chain's first draw.
     #[schemars(range(min = 0, max = 1_000_000))]
     pub warmup: usize,
+    /// For a rectified net: what a sweep does. Auto means gibbs.
+    #[schemars(extend("auto" = true))]
+    pub moves: Option<Vec<Move>>,
+    /// For a rectified net: where chains start. Auto means prior.
+    #[schemars(extend("auto" = true))]
+    pub start: Option<Start>,
     /// Return the draws themselves as well as their summaries.
     pub keep_draws: bool,
 }
 
 impl Default for InferOptions {
     fn default() -> Self {
-        Self { n_draws: 100, thin: 4, warmup: 60, keep_draws: false }
+        Self { n_draws: 100, thin: 4, warmup: 60, moves: None, start: None, keep_draws: false }
     }
 }
 
 impl Declared for InferOptions {}
+
+impl InferOptions {
+    /// For a model that has one way to run its chains, or none.
+    pub(crate) fn check_plain(&self) -> Result<()> {
+        match (&self.moves, self.start) {
+            (None, None) => self.check(),
+            (moves, _) => Err(Error::option(
+                if moves.is_some() { "moves" } else { "start" },
+                "applies only to a rectified net",
+            )),
+        }
+    }
+}
 
 /// The posterior over one layer's outputs. Each summary has shape (rows, units).
 #[derive(Clone, Debug, PartialEq)]

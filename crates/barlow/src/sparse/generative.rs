@@ -19,12 +19,13 @@ use rand::Rng;
 
 use super::{
     Effort, Prior,
+    annealing::Sources,
     posterior::{Belief, System},
 };
 use crate::{
     Error, Result,
     gaussian::{Marginals, normal_cdf},
-    model::{Accuracy, Completion, Reader, normals},
+    model::{Completion, Estimate, Request, normals},
     prepare::{Batch, Preparation},
 };
 
@@ -111,11 +112,44 @@ impl<'a> Recogniser<'a> {
         self.systems[1].get_or_init(|| self.model.over_standard(self.preparation).system())
     }
 
-    pub fn belief<T: Real>(&self, batch: &Batch<T>, row: usize) -> Belief {
+    /// The system that a row calls for, and the row in its terms.
+    fn posed<T: Real>(&self, batch: &Batch<T>, row: usize) -> (&System, Array1<f64>) {
         match batch.gap(row) {
-            Some(standard) => self.gapped().belief(standard, self.effort),
-            None => self.whole().belief(batch.values.row(row).mapv(T::wide).view(), self.effort),
+            Some(standard) => (self.gapped(), standard.to_owned()),
+            None => (self.whole(), batch.values.row(row).mapv(T::wide)),
         }
+    }
+
+    pub fn belief<T: Real>(&self, batch: &Batch<T>, row: usize) -> Belief {
+        let (system, values) = self.posed(batch, row);
+        system.belief(values.view(), self.effort)
+    }
+
+    /// A row's log density if its sources follow `prior`, for which Gaussians with these `scales` stand in at first.
+    pub(super) fn annealed<T: Real>(
+        &self,
+        (batch, row): (&Batch<T>, usize),
+        scales: ArrayView1<f64>,
+        prior: impl Sources,
+        request: &Request,
+    ) -> Result<Estimate> {
+        let (system, values) = self.posed(batch, row);
+        system.gaussian(values.view(), scales).annealed(self.model.priors.len(), prior, values, request)
+    }
+
+    /// Each row's log density: exact where its sources are not in doubt, and elsewhere as `request` asks.
+    pub fn scores<T: Real>(&self, batch: &Batch<T>, request: &Request) -> Result<Vec<Estimate>> {
+        let mut scores = Estimate::all_exact(self.exact_densities(batch)?);
+        for row in self.doubtful(batch) {
+            scores[row] = if request.anneals()? {
+                let (system, values) = self.posed(batch, row);
+                let scales = system.belief(values.view(), Effort::Rough).scales;
+                self.annealed((batch, row), scales.view(), &self.model.priors[..], request)?
+            } else {
+                Estimate::bound(self.belief(batch, row).bound)
+            };
+        }
+        Ok(scores)
     }
 
     /// The modelled values, in which each gap is filled by a draw that `rng` makes for its standard row.
@@ -143,10 +177,9 @@ impl<'a> Recogniser<'a> {
     fn unmixed<T: Real>(&self, batch: &Batch<T>) -> Array2<f64> {
         product((batch.values.mapv(T::wide) - &self.model.mean).view(), self.whole().unmixing.view())
     }
-}
 
-impl<T: Real> Reader<T> for Recogniser<'_> {
-    fn log_density(&self, batch: &Batch<T>) -> Result<Array1<f64>> {
+    /// Those of a complete model, for whole rows.
+    fn exact_densities<T: Real>(&self, batch: &Batch<T>) -> Result<Array1<f64>> {
         if self.model.positive {
             return Err(Error::Model(
                 "codes that cannot be negative have no likelihood that can be computed".into(),
@@ -163,19 +196,14 @@ impl<T: Real> Reader<T> for Recogniser<'_> {
                 *total -= priors.iter().zip(row).map(|(prior, &source)| prior.at(source)[0]).sum::<f64>();
             }
         }
-        self.doubtful(batch).for_each(|row| log_density[row] = self.belief(batch, row).bound);
         Ok(log_density)
     }
 
-    fn accuracy(&self, batch: &Batch<T>) -> Accuracy {
-        if self.doubtful(batch).next().is_some() { Accuracy::Bound } else { Accuracy::Exact }
-    }
-
-    fn codes(&self, batch: &Batch<T>) -> Result<Array2<f64>> {
+    pub fn codes<T: Real>(&self, batch: &Batch<T>) -> Result<Array2<f64>> {
         self.posterior(batch).map(|[mean, ..]| mean)
     }
 
-    fn posterior(&self, batch: &Batch<T>) -> Result<[Array2<f64>; 3]> {
+    pub fn posterior<T: Real>(&self, batch: &Batch<T>) -> Result<[Array2<f64>; 3]> {
         let count = self.gains.len();
         let [mut mean, mut sd] = [(); 2].map(|()| Array2::zeros((batch.len(), count)));
         if self.model.is_complete() {
@@ -196,11 +224,10 @@ impl<T: Real> Reader<T> for Recogniser<'_> {
         Ok([mean * &self.gains, sd * &self.gains, active])
     }
 
-    fn draws(
+    pub fn draws<T: Real>(
         &self,
         batch: &Batch<T>,
         row: usize,
-        _: [ArrayView1<f64>; 2],
         count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>> {
@@ -209,7 +236,7 @@ impl<T: Real> Reader<T> for Recogniser<'_> {
         Ok(if self.model.positive { draws.mapv(|draw| draw.max(0.0)) } else { draws })
     }
 
-    fn completions(&self, batch: &Batch<T>) -> Result<Vec<Vec<Completion>>> {
+    pub fn completions<T: Real>(&self, batch: &Batch<T>) -> Result<Vec<Vec<Completion>>> {
         let complete = |(_, standard): &(usize, Array1<f64>)| {
             let (system, missing) = (self.gapped(), Marginals::places(standard.view()));
             let (belief, weights) =

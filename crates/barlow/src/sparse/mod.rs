@@ -1,5 +1,6 @@
 //! Models in which independent, non-Gaussian sources add up to the data, and what they share with ICA.
 
+mod annealing;
 pub mod coding;
 mod generative;
 pub mod hierarchy;

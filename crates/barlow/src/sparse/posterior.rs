@@ -82,16 +82,34 @@ impl System {
         (directions, spans_free)
     }
 
-    pub fn belief(&self, row: ArrayView1<f64>, effort: Effort) -> Belief {
-        let (Generative { priors, positive, .. }, (spare, count)) = (&self.model, self.free.dim());
-        let (directions, spans_free) = self.directions(row);
-        // Sources that would give the row, with any gaps at their means.
+    /// Sources that would give the row, with any gaps at their means.
+    fn solution(&self, row: ArrayView1<f64>) -> Array1<f64> {
+        let (spare, count) = self.free.dim();
         let mut solution = Array1::zeros(count);
         for ((value, mean), weights) in row.iter().zip(&self.model.mean).zip(self.unmixing.outer_iter()) {
             solution
                 .slice_mut(s![spare..])
                 .scaled_add(if value.is_nan() { 0.0 } else { value - mean }, &weights);
         }
+        solution
+    }
+
+    /// The posterior if the first sources were Gaussian with these standard deviations. Its bound is then exact.
+    pub fn gaussian(&self, row: ArrayView1<f64>, first: ArrayView1<f64>) -> Belief {
+        let ((basis, spans_free), zeros) = (self.directions(row), Array1::zeros(self.free.ncols()));
+        let scales = Array1::from_shape_fn(zeros.len(), |source| first.get(source).copied().unwrap_or(1.0));
+        let (mean, variance) = (zeros.clone(), zeros.clone());
+        let mut belief = Belief { mean, variance, bound: 0.0, scales, basis: basis.clone(), spans_free };
+        if spans_free || !basis.is_empty() {
+            belief.solve(basis.view(), self.solution(row).view(), zeros.view());
+            belief.bound += if spans_free { self.log_volume } else { 0.0 };
+        }
+        belief
+    }
+
+    pub fn belief(&self, row: ArrayView1<f64>, effort: Effort) -> Belief {
+        let (Generative { priors, positive, .. }, count) = (&self.model, self.free.ncols());
+        let ((directions, spans_free), solution) = (self.directions(row), self.solution(row));
         let (mut centres, mut scales) = (Array1::zeros(count), Array1::ones(count));
         for (source, prior) in priors.iter().enumerate() {
             let (centre, variance) =

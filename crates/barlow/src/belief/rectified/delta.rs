@@ -72,7 +72,14 @@ impl Learner for Delta<'_> {
         let sweeps = self.task.options.sweeps();
         let pair = |done: usize| {
             let score = score.as_deref_mut().filter(|_| done + 2 >= sweeps);
-            state.advance(&self.sampler, (sweeps - done).min(2), key.with(done as u64), score, self.task.run)
+            state.advance(
+                &self.sampler,
+                None,
+                (sweeps - done).min(2),
+                key.with(done as u64),
+                score,
+                self.task.run,
+            )
         };
         (0..sweeps).step_by(2).map(pair).collect::<Result<_>>().map(Draws)
     }
@@ -107,6 +114,8 @@ impl Learner for Delta<'_> {
                 });
             }
         }
+        net.tie();
+        self.task.fields.iter().for_each(|&fields| net.layers[0].weights *= fields);
         if !net.is_finite() {
             return Err(Error::option(
                 "learning_rate",

@@ -13,9 +13,11 @@ use ndarray::{Array1, Array2, ArrayView1, Axis};
 use super::{
     Unit,
     fit::{LEAST_NOISE, Task},
+    guess::{Guess, Guesser},
     moments::Moments,
     net::{Layer, Net},
-    sampler::{Sampler, lane_streams},
+    sampler::{Affine, Sampler, lane_streams},
+    sheet::knob,
     visit::Visited,
 };
 use crate::{
@@ -50,9 +52,6 @@ const POOL_ROWS: usize = 12_288;
 /// Units whose weights are this much alike share one cause between them.
 const TWIN_COSINE: f64 = 0.97;
 
-/// The bias of a unit that is switched off: it is active once in a billion rows.
-const SILENT_BIAS: f64 = -6.0;
-
 pub(super) struct Em<'a> {
     task: Task<'a>,
     sampler: Sampler<'a>,
@@ -60,6 +59,8 @@ pub(super) struct Em<'a> {
     batch_rows: usize,
     /// Whether rows are seen only once.
     streaming: bool,
+    /// Where a stream's chains start.
+    guesser: Option<Guesser>,
     steps: usize,
     /// Grows while settling, so that the running statistics become a long average.
     inverse_rate: f64,
@@ -81,6 +82,7 @@ impl<'a> Em<'a> {
             running,
             batch_rows,
             streaming: false,
+            guesser: None,
             steps: 0,
             inverse_rate: RATE.recip(),
             least_noise,
@@ -89,9 +91,21 @@ impl<'a> Em<'a> {
     }
 
     /// For one batch of a stream, with steps that shrink once the stream is past warming.
-    pub fn streaming(self) -> Self {
+    pub fn streaming(mut self, phase: Phase, guess: Option<&Guess>) -> Result<Self> {
         let age = self.task.rows / (WARMING_PASSES * PASS_ROWS) as f64;
-        Self { streaming: true, inverse_rate: self.inverse_rate * age.max(1.0).sqrt(), ..self }
+        self.lay_field(phase);
+        let guesser = guess.map(|guess| Guesser::new(guess, &self.sampler)).transpose()?;
+        Ok(Self { streaming: true, guesser, inverse_rate: self.inverse_rate * age.max(1.0).sqrt(), ..self })
+    }
+
+    /// A topographic net has its Markov field for as long as it is warming.
+    fn lay_field(&mut self, phase: Phase) {
+        let options = self.task.options;
+        if let (Phase::Warming(done), Some(sheet)) = (phase, options.sheet().filter(|_| options.topographic))
+        {
+            let root = sheet.field_root(done);
+            self.sampler.field = Some(Affine::new(root.view(), Array1::zeros(root.nrows()).view()));
+        }
     }
 
     pub fn finish(self) -> Net {
@@ -100,8 +114,9 @@ impl<'a> Em<'a> {
 
     fn learn_data_layer(&mut self, layer: &mut Layer, phase: Phase) -> Result<()> {
         let (running, options) = (&self.running[0], self.task.options);
-        let mut coefficients = if options.nonnegative {
-            running.regress_nonnegative(RIDGE[0], layer.coefficients())
+        let mut coefficients = if options.nonnegative || self.task.fields.is_some() {
+            let lowest = if options.nonnegative { 0.0 } else { f64::NEG_INFINITY };
+            running.regress_within(RIDGE[0], layer.coefficients(), lowest, self.task.fields)
         } else {
             running.regress(RIDGE[0])?
         };
@@ -111,9 +126,9 @@ impl<'a> Em<'a> {
             return Ok(());
         }
         match phase {
-            Phase::Warming(done) => {
-                self.least_noise.fill(WARM_NOISE[0] + done * (WARM_NOISE[1] - WARM_NOISE[0]))
-            }
+            Phase::Warming(done) => self.least_noise.fill(
+                knob("N0", WARM_NOISE[0]) + done * (knob("N1", WARM_NOISE[1]) - knob("N0", WARM_NOISE[0])),
+            ),
             // This costs as much as the regression, and changes slowly.
             _ if self.steps.is_multiple_of(8) => {
                 self.least_noise = unique_variance(layer, running.cause_variance().view()) * UNIQUE_NOISE
@@ -140,7 +155,8 @@ impl<'a> Em<'a> {
         let live = || (0..signal.len()).filter(|unit| !self.silent.contains(unit));
         let (rows, columns) = (self.task.rows, data.bias.len());
         let is_faint = |unit: usize| {
-            0.5 * rows * (signal[unit] - signal[unit].ln_1p()) < (0.5 * rows.ln()).max(2.0) * columns as f64
+            let weights = self.task.fields.map_or(columns as f64, |fields| fields.row(unit).sum().max(1.0));
+            0.5 * rows * (signal[unit] - signal[unit].ln_1p()) < (0.5 * rows.ln()).max(2.0) * weights
         };
         let copies = |unit: usize, other: usize| {
             signal[other] > signal[unit]
@@ -191,11 +207,11 @@ impl Learner for Em<'_> {
     type Statistics = Vec<Moments<f32>>;
 
     fn plan(&self) -> Plan {
-        let block_rows = if self.batch_rows <= 256 { 64 } else { 128 };
+        let block_rows = if self.batch_rows <= 256 { 64 } else { knob("BR", 128.0) as usize };
         let (fewest_rows, most_rows) = if self.streaming {
             (1, usize::MAX)
         } else {
-            (PASS_ROWS.max(self.batch_rows), (16 * self.batch_rows).max(POOL_ROWS))
+            (PASS_ROWS.max(self.batch_rows), (knob("PB", 16.0) as usize * self.batch_rows).max(POOL_ROWS))
         };
         Plan {
             block_rows,
@@ -212,7 +228,14 @@ impl Learner for Em<'_> {
     }
 
     fn visit(&self, state: &mut Visited, key: Key, score: Option<&mut Score>) -> Result<Self::Statistics> {
-        let draws = state.advance(&self.sampler, self.task.options.sweeps(), key, score, self.task.run)?;
+        let draws = state.advance(
+            &self.sampler,
+            self.guesser.as_ref(),
+            self.task.options.sweeps(),
+            key,
+            score,
+            self.task.run,
+        )?;
         Ok(draws.iter().map(Moments::of).collect())
     }
 
@@ -227,11 +250,11 @@ impl Learner for Em<'_> {
         self.learn_data_layer(&mut net.layers[0], phase)?;
         if !matches!(phase, Phase::Warming(_)) {
             for (layer, running) in net.layers.iter_mut().zip(&self.running).skip(1) {
-                layer.set_coefficients(&running.regress(RIDGE[1])?);
+                layer.set_coefficients(&running.regress(knob("R1", RIDGE[1]))?);
             }
             // A unit's scale trades off against its weights, and EM crawls along that valley unless
             // the variance is free too. `finish` folds it back into the weights.
-            if net.has_free_scale() {
+            if net.units[0].has_free_scale() {
                 net.layers[1].variance = self.running[1]
                     .residual(&net.layers[1].coefficients())
                     .mapv(|variance| variance.max(0.01));
@@ -245,17 +268,19 @@ impl Learner for Em<'_> {
             {
                 layer.bias.mapv_inplace(|bias| bias.min(0.0));
             }
-            if phase == Phase::Climbing && self.steps.is_multiple_of(4) && !self.streaming {
+            if phase == Phase::Climbing
+                && self.steps.is_multiple_of(4)
+                && !self.streaming
+                && knob("SIL", 1.0) > 0.0
+            {
                 self.silence_one(&net.layers[0]);
             }
         }
-        for &unit in &self.silent {
-            net.layers[1].weights.column_mut(unit).fill(0.0);
-            net.layers[1].variance[unit] = 1.0;
-            net.layers[1].bias[unit] = if net.units[0] == Unit::Linear { 0.0 } else { SILENT_BIAS };
-        }
+        net.tie();
+        self.silent.iter().for_each(|&unit| net.switch_off(unit));
         self.steps += 1;
         self.sampler = Sampler::new(net, self.task.preparation);
+        self.lay_field(phase);
         Ok(())
     }
 }

@@ -1,13 +1,17 @@
 //! From options and data to a fitted net.
 
 use barlow_kernels::Key;
-use ndarray::{Array1, Axis, Ix1};
+use ndarray::{Array1, Array2, Axis, Ix1, Ix2};
 
 use super::{
-    Learning, Options, RectifiedGaussianNet,
+    Connections, Learning, Options, RectifiedGaussianNet,
     delta::Delta,
     em::{Em, PASS_ROWS, SETTLING_PASSES, WARMING_PASSES},
+    guess::Guess,
     net::Net,
+    sampler::Sampler,
+    teacher::{Guesses, Teacher},
+    wires::Wiring,
 };
 use crate::{
     Data, Error, Result, Run,
@@ -25,6 +29,8 @@ pub(super) const LEAST_NOISE: f64 = 1e-4;
 pub(super) struct Task<'a> {
     pub options: &'a Options,
     pub preparation: &'a Preparation,
+    /// Where receptive fields are local: one for each weight to the data that there is, and zero for the others.
+    pub fields: Option<&'a Array2<f64>>,
     /// How many rows of evidence there are.
     pub rows: f64,
     pub run: &'a Run<'a>,
@@ -37,7 +43,8 @@ impl Options {
         let Survey { preparation, notices, .. } = Survey::new(data, &self.preprocessing, Scaling::Each, run)?;
         let (options, net) =
             (self.resolved(preparation.layout().modelled), self.first_net(&preparation, run.key("start")));
-        let mut model = RectifiedGaussianNet { options, preparation, net, outcome: None };
+        let mut model =
+            RectifiedGaussianNet { options, preparation, net, wiring: None, guesses: None, outcome: None };
         let outcome = model.outcome_mut(run);
         outcome.notices = notices;
         if self.learning == Learning::Em {
@@ -46,13 +53,23 @@ impl Options {
         Ok(model)
     }
 
+    fn receptive_fields(&self, preparation: &Preparation) -> Option<Array2<f64>> {
+        Some(self.sheet()?.fields(self.field_radius?, preparation))
+    }
+
+    fn learned_wiring(&self, net: &Net, run: &Run) -> Result<Option<Wiring>> {
+        let learn = || run.install(|| Wiring::learned(net, self.connection_steps, run));
+        (self.connections == Connections::Learned).then(learn).transpose()
+    }
+
     fn first_net(&self, preparation: &Preparation, key: Key) -> Net {
         let columns = preparation.layout().modelled;
-        let mut net = Net::random(columns, &self.hidden, self.units(), key);
+        let mut net = Net::random(columns, self, key);
         let data = &mut net.layers[0];
         if self.nonnegative {
             data.weights.mapv_inplace(f64::abs);
         }
+        self.receptive_fields(preparation).iter().for_each(|fields| data.weights *= fields);
         if let Some(sd) = self.noise {
             let lengths = if self.preprocessing.whitens().is_some() {
                 Array1::ones(columns)
@@ -76,34 +93,35 @@ impl Fit for Options {
         run.install(|| {
             let mut model = self.untrained(data, run)?;
             let (options, columns) = (&model.options, model.preparation.layout().modelled);
-            let (net, history, stop, rows) = model.learning(data, run, |driver, task| {
-                let (starts, rows) = (options.n_init, driver.population.distinct());
-                Ok(match options.learning {
-                    Learning::Em => {
-                        let stopping = Stopping::on_plateau(
-                            options.tol(columns),
-                            WARMING_PASSES,
-                            SETTLING_PASSES,
-                            options.max_iter(),
-                        );
-                        let done = driver.best_of(starts, &stopping, |key| {
-                            Em::new(task, options.first_net(task.preparation, key), key.named("prior"))
-                        })?;
-                        (done.learner.finish(), done.history, done.stop, rows)
-                    }
-                    Learning::Delta => {
-                        let stopping = Stopping::after(options.max_iter());
-                        let done = driver.best_of(starts, &stopping, |key| {
-                            Delta::new(task, options.first_net(task.preparation, key))
-                        })?;
-                        (done.learner.finish(), done.history, done.stop, rows)
-                    }
-                })
-            })?;
-            model.net = net;
+            let ((history, stop), learned) =
+                model.learning(data, run.key("guess"), run, |driver, task| {
+                    let starts = options.n_init;
+                    Ok(match options.learning {
+                        Learning::Em => {
+                            let stopping = Stopping::on_plateau(
+                                options.tol(columns),
+                                super::sheet::knob("WP", WARMING_PASSES as f64) as usize,
+                                SETTLING_PASSES,
+                                options.max_iter(),
+                            );
+                            let done = driver.best_of(starts, &stopping, |key| {
+                                Em::new(task, options.first_net(task.preparation, key), key.named("prior"))
+                            })?;
+                            ((done.history, done.stop), done.learner.finish())
+                        }
+                        Learning::Delta => {
+                            let stopping = Stopping::after(options.max_iter());
+                            let done = driver.best_of(starts, &stopping, |key| {
+                                Delta::new(task, options.first_net(task.preparation, key))
+                            })?;
+                            ((done.history, done.stop), done.learner.finish())
+                        }
+                    })
+                })?;
+            model.adopt(learned, run);
             let noticed = model.noise_notice();
             let outcome = model.outcome_mut(run);
-            (outcome.history, outcome.stop, outcome.rows) = (history, stop, rows as u64);
+            (outcome.history, outcome.stop) = (history, stop);
             outcome.notices.extend(noticed);
             Ok(model)
         })
@@ -118,8 +136,8 @@ impl Fit for Options {
     fn with_parameters(&self, parameters: &Arrays) -> Result<RectifiedGaussianNet> {
         let layers = (0..).take_while(|level| parameters.has(&format!("weights.{level}"))).count();
         let columns = parameters.any::<Ix1>("biases.0")?.len();
-        let hidden = (1..=layers.max(1))
-            .map(|level| Ok(parameters.any::<Ix1>(&format!("biases.{level}"))?.len()))
+        let hidden = (0..layers.max(1))
+            .map(|level| Ok(parameters.any::<Ix2>(&format!("weights.{level}"))?.nrows()))
             .collect::<Result<_>>()?;
         let options = Self { hidden, ..self.clone() };
         options.check()?;
@@ -134,7 +152,7 @@ impl Fit for Options {
                 layers + 1
             )));
         }
-        let mut net = Net::from_arrays(parameters, columns, &options.hidden, options.units())?;
+        let mut net = Net::from_arrays(parameters, columns, &options)?;
         let data = &mut net.layers[0];
         let (centre, scale) =
             (std::mem::replace(&mut data.bias, Array1::zeros(columns)), data.variance.sqrt());
@@ -144,6 +162,8 @@ impl Fit for Options {
         Ok(RectifiedGaussianNet {
             options: options.resolved(columns),
             preparation: Preparation::scaling(centre, scale),
+            wiring: options.learned_wiring(&net, &Run::seeded(0))?,
+            guesses: None,
             net,
             outcome: None,
         })
@@ -154,25 +174,54 @@ impl Fit for Options {
         let options =
             Self::from_settings(&header.options).map_err(|error| Error::Model(error.to_string()))?;
         let preparation = Preparation::load(&options.preprocessing, &header.preprocessing, arrays)?;
-        let net = Net::from_arrays(arrays, preparation.layout().modelled, &options.hidden, options.units())?;
-        Ok(RectifiedGaussianNet { options, preparation, net, outcome: header.fit.clone() })
+        let net = Net::from_arrays(arrays, preparation.layout().modelled, &options)?;
+        let wiring =
+            (options.connections == Connections::Learned).then(|| Wiring::load(arrays, &net)).transpose()?;
+        let from_previous = Guess::load("prediction", arrays, &net, true)?;
+        let guesses =
+            Guess::load("guess", arrays, &net, false)?.map(|from_data| Guesses { from_data, from_previous });
+        Ok(RectifiedGaussianNet { options, preparation, net, wiring, guesses, outcome: header.fit.clone() })
     }
 }
 
+/// What some rows have taught.
+struct Learned {
+    net: Net,
+    wiring: Option<Wiring>,
+    guesses: Guesses,
+    rows: usize,
+}
+
 impl RectifiedGaussianNet {
-    /// Sets up learning from `data`, for `learn` to carry out.
+    /// Has `learn` find the generative weights for `data`, and then learns the weights that serve inference.
     fn learning<T>(
         &self,
         data: &Data,
+        key: Key,
         run: &Run,
-        learn: impl FnOnce(Driver, Task) -> Result<T>,
-    ) -> Result<T> {
+        learn: impl FnOnce(Driver, Task) -> Result<(T, Net)>,
+    ) -> Result<(T, Learned)> {
         let Self { options, preparation, .. } = self;
         let rows = preparation.rows(data, Sampling::Overlapping)?;
-        let population = Population::new(&rows);
+        let (population, fields) = (Population::new(&rows), options.receptive_fields(preparation));
         let earlier = self.outcome.as_ref().map_or(0, |outcome| outcome.rows);
-        let task = Task { options, preparation, rows: earlier as f64 + population.effective_len(), run };
-        learn(Driver { population: &population, preparation, run }, task)
+        let task = Task {
+            options,
+            preparation,
+            fields: fields.as_ref(),
+            rows: earlier as f64 + population.effective_len(),
+            run,
+        };
+        let (result, net) = learn(Driver { population: &population, preparation, run }, task)?;
+        let (wiring, sampler, known) =
+            (options.learned_wiring(&net, run)?, Sampler::new(net, preparation), self.guesses.as_ref());
+        let guesses = Teacher::new(&sampler, known, key, run)?.teach(known, &population, options.temporal)?;
+        Ok((result, Learned { net: sampler.net, wiring, guesses, rows: population.distinct() }))
+    }
+
+    fn adopt(&mut self, Learned { net, wiring, guesses, rows }: Learned, run: &Run) {
+        (self.net, self.wiring, self.guesses) = (net, wiring, Some(guesses));
+        self.outcome_mut(run).rows += rows as u64;
     }
 
     fn outcome_mut(&mut self, run: &Run) -> &mut Outcome {
@@ -215,7 +264,9 @@ impl RectifiedGaussianNet {
                 if stop == Stop::Warming && warmed < 1.0 { Phase::Warming(warmed) } else { Phase::Climbing };
             let (objective, net) = match self.options.learning {
                 Learning::Em => {
-                    let mut em = Em::new(task, self.net.clone(), key.named("prior")).streaming();
+                    let guess = self.guesses.as_ref().map(|guesses| &guesses.from_data);
+                    let mut em =
+                        Em::new(task, self.net.clone(), key.named("prior")).streaming(phase, guess)?;
                     (driver.one_pass(&mut em, phase, key)?, em.finish())
                 }
                 Learning::Delta => {
@@ -223,13 +274,13 @@ impl RectifiedGaussianNet {
                     (driver.one_pass(&mut delta, phase, key)?, delta.finish())
                 }
             };
-            Ok((objective, net, phase, driver.population.distinct()))
+            Ok(((objective, phase), net))
         };
-        let (objective, net, phase, rows) = run.install(|| self.learning(data, run, learn))?;
-        self.net = net;
+        let ((objective, phase), learned) =
+            run.install(|| self.learning(data, key.named("guess"), run, learn))?;
+        self.adopt(learned, run);
         let outcome = self.outcome_mut(run);
         outcome.history.push(objective);
-        outcome.rows += rows as u64;
         outcome.stop = if phase == Phase::Climbing { Stop::Completed } else { Stop::Warming };
         Ok(())
     }

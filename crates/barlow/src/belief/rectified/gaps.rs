@@ -45,7 +45,7 @@ pub(super) struct Gap {
     /// `V`
     pub loadings: Array2<f64>,
     /// `g`, as a column.
-    pull: Array2<f64>,
+    pub pull: Array2<f64>,
 }
 
 impl Visible {

@@ -2,84 +2,24 @@
 
 use std::ops::Range;
 
-use barlow_kernels::{LANES, Lanes, Streams, linalg::product};
-use ndarray::{Array2, Array3, ArrayView2, Axis, s};
+use barlow_kernels::{LANES, linalg::product};
+use ndarray::{Array2, Array3, ArrayView2, s};
 
 use super::{
-    RectifiedGaussianNet,
-    gaps::Gap,
-    sampler::{Sampler, Tile, lane_streams},
+    Inference, RectifiedGaussianNet,
+    query::{Drawn, Query},
+    sampler::{Sampler, lane_streams, to_lanes, to_rows},
 };
 use crate::{
     Data, Error, Result, Run,
-    data::{Rows, Sampling},
     model::{
-        Impute, Imputed, Infer, InferOptions, LayerPosterior, Posterior, Sample, Samples, Traces,
-        check_result_size, options::Declared,
+        Impute, Imputed, Infer, InferOptions, LayerPosterior, Posterior, Sample, Samples, Start, Traces,
+        check_result_size,
     },
 };
 
-/// The most draws times units, which holds each thread to 1 GB.
-const MOST_TRACED: usize = 1 << 25;
-
-/// Draws of every hidden unit for a few rows.
-struct Drawn {
-    traces: Traces,
-    gaps: Vec<(usize, Gap)>,
-}
-
-/// What is the same for every row of one call.
-struct Query<'a> {
-    sampler: Sampler<'a>,
-    rows: Rows<'a>,
-    options: &'a InferOptions,
-    run: &'a Run<'a>,
-}
-
-impl Query<'_> {
-    /// Runs the chains of up to [`Traces::ROWS`] rows.
-    fn draw(&self, indices: &[usize]) -> Result<Drawn> {
-        let Self { sampler, options, run, .. } = self;
-        let standard = sampler.preparation().standardise(&self.rows, indices)?;
-        let modelled = sampler.preparation().project(standard.view());
-        let mut tile = Tile::new(sampler, standard.view(), modelled.view(), Traces::CHAINS);
-        // Keyed by its contents, a row gets the same answer in any company.
-        let keys: Vec<_> =
-            standard.outer_iter().map(|row| run.key("infer").with_values(row.iter().copied())).collect();
-        let streams = Streams::new(|lane| {
-            keys[lane / Traces::CHAINS % keys.len()].with((lane % Traces::CHAINS) as u64)
-        });
-
-        let mut chains = sampler.chains(&mut tile, streams)?;
-        chains.warm_up(options.warmup, run)?;
-        let mut traces =
-            Traces::new(sampler.net.hidden().iter().sum(), options.n_draws.div_ceil(Traces::CHAINS));
-        for time in 0..traces.length() {
-            run.proceed()?;
-            (0..options.thin).for_each(|_| chains.sweep());
-            traces.record(time, chains.tile.layers.iter().flat_map(|layer| &layer.outputs));
-        }
-        Ok(Drawn { traces, gaps: chains.gaps })
-    }
-
-    /// Draws for the rows at `indices`, in parallel, and gathers what `reduce` makes of them.
-    fn each<T: Send>(
-        &self,
-        indices: &[usize],
-        reduce: impl Fn(Drawn) -> T + Sync,
-        gather: impl FnMut(Range<usize>, T) + Send,
-    ) -> Result<()> {
-        let work = |block: Range<usize>| self.draw(&indices[block]).map(&reduce);
-        self.run.install(|| self.run.for_blocks("inferring", indices.len(), Traces::ROWS, work, gather))
-    }
-
-    fn all(&self) -> Vec<usize> {
-        (0..self.rows.len()).collect()
-    }
-}
-
 /// Extreme parameters can overflow single precision, and that must not pass for an answer.
-fn check_finite<'a>(values: impl IntoIterator<Item = &'a f64>) -> Result<()> {
+pub(super) fn check_finite<'a>(values: impl IntoIterator<Item = &'a f64>) -> Result<()> {
     let finite = values.into_iter().all(|value| value.is_finite());
     finite
         .then_some(())
@@ -87,29 +27,34 @@ fn check_finite<'a>(values: impl IntoIterator<Item = &'a f64>) -> Result<()> {
 }
 
 impl RectifiedGaussianNet {
-    fn query<'a>(&'a self, data: &'a Data, options: &'a InferOptions, run: &'a Run) -> Result<Query<'a>> {
-        options.check()?;
-        let most_draws = MOST_TRACED / self.options.hidden.iter().sum::<usize>();
-        if options.n_draws > most_draws {
-            return Err(Error::option(
-                "n_draws",
-                format!("can be at most {most_draws} for a net of this size"),
-            ));
-        }
-        let rows = self.preparation.rows(data, Sampling::Tiled)?;
-        Ok(Query { sampler: Sampler::new(self.net.clone(), &self.preparation), rows, options, run })
-    }
-
     pub(super) fn lowest_means(&self, data: &Data, run: &Run) -> Result<Array2<f64>> {
-        let (options, units) = (InferOptions::default(), self.options.hidden[0]);
-        let query = self.query(data, &options, run)?;
+        let (is_guessed, units) = (self.options.inference == Inference::OnePass, self.options.hidden[0]);
+        let options = InferOptions { start: is_guessed.then_some(Start::Learned), ..InferOptions::default() };
+        let query = Query::new(self, data, &options, run)?;
         check_result_size(query.rows.len(), units)?;
-        let mut codes = Array2::zeros((query.rows.len(), units));
-        let means =
-            |drawn: Drawn| Array2::from((0..units).map(|unit| drawn.traces.means(unit)).collect::<Vec<_>>());
-        query.each(&query.all(), means, |block, means| {
-            codes.slice_mut(s![block.clone(), ..]).assign(&means.t().slice(s![..block.len(), ..]))
-        })?;
+        let (mut codes, [mut complete, incomplete]) =
+            (Array2::zeros((query.rows.len(), units)), query.sorted());
+        let mut place = |rows: &[usize], means: Array2<f64>| {
+            rows.iter().zip(means.outer_iter()).for_each(|(&row, means)| codes.row_mut(row).assign(&means))
+        };
+        if let Some(guesser) = query.guesser.as_ref().filter(|_| is_guessed) {
+            let guessed = std::mem::take(&mut complete);
+            let guess = |some: Range<usize>| {
+                let mut lowest = [query.sampler.hidden[0].lateral.silent()];
+                let [_, modelled] = query.standard_and_modelled(&guessed[some])?;
+                guesser.start(&to_lanes(modelled.view(), 1), &[], &mut lowest);
+                Ok(to_rows(&lowest[0].outputs, modelled.nrows()))
+            };
+            run.install(|| {
+                run.for_blocks("inferring", guessed.len(), LANES, guess, |some, means| {
+                    place(&guessed[some], means)
+                })
+            })?;
+        }
+        let means = |drawn: Drawn| {
+            Array2::from((0..units).map(|unit| drawn.traces.means(unit)).collect::<Vec<_>>()).reversed_axes()
+        };
+        query.each([&complete, &incomplete], means, place)?;
         check_finite(&codes)?;
         Ok(codes)
     }
@@ -122,7 +67,7 @@ impl RectifiedGaussianNet {
 
 impl Infer for RectifiedGaussianNet {
     fn infer(&self, data: &Data, options: &InferOptions, run: &Run) -> Result<Posterior> {
-        let query = self.query(data, options, run)?;
+        let query = Query::new(self, data, options, run)?;
         let (count, units) = (query.rows.len(), self.options.hidden.iter().sum::<usize>());
         check_result_size(count, units * (5 + if options.keep_draws { options.n_draws } else { 0 }))?;
         let blank = |&size: &usize| {
@@ -142,27 +87,29 @@ impl Infer for RectifiedGaussianNet {
             let summaries: Vec<_> = (0..units).map(|unit| traces.summarise(unit)).collect();
             (summaries, options.keep_draws.then_some(traces))
         };
-        query.each(&query.all(), summarise, |block, (summaries, traces)| {
-            let mut first = 0;
-            for layer in &mut layers {
-                for (offset, row) in block.clone().enumerate() {
-                    for unit in 0..layer.mean.ncols() {
-                        let (summary, at) = (summaries[first + unit][offset], (row, unit));
-                        (layer.mean[at], layer.sd[at], layer.active[at]) =
-                            (summary.mean, summary.sd, summary.active);
-                        (layer.ess[at], layer.r_hat[at]) = (summary.ess, summary.r_hat);
+        query.each(
+            query.sorted().each_ref().map(Vec::as_slice),
+            summarise,
+            |rows, (summaries, traces)| {
+                let mut first = 0;
+                for layer in &mut layers {
+                    for (offset, &row) in rows.iter().enumerate() {
+                        for unit in 0..layer.mean.ncols() {
+                            let (summary, at) = (summaries[first + unit][offset], (row, unit));
+                            (layer.mean[at], layer.sd[at], layer.active[at]) =
+                                (summary.mean, summary.sd, summary.active);
+                            (layer.ess[at], layer.r_hat[at]) = (summary.ess, summary.r_hat);
+                        }
+                        if let (Some(draws), Some(traces)) = (&mut layer.draws, &traces) {
+                            for ((draw, unit), value) in draws.slice_mut(s![.., row, ..]).indexed_iter_mut() {
+                                *value = traces.draw(offset, first + unit, draw);
+                            }
+                        }
                     }
+                    first += layer.mean.ncols();
                 }
-                if let (Some(draws), Some(traces)) = (&mut layer.draws, &traces) {
-                    for ((draw, row, unit), value) in
-                        draws.slice_mut(s![.., block.clone(), ..]).indexed_iter_mut()
-                    {
-                        *value = traces.draw(row, first + unit, draw);
-                    }
-                }
-                first += layer.mean.ncols();
-            }
-        })?;
+            },
+        )?;
         check_finite(layers.iter().flat_map(|layer| &layer.mean))?;
         Ok(Posterior { layers })
     }
@@ -170,12 +117,10 @@ impl Infer for RectifiedGaussianNet {
 
 impl Impute for RectifiedGaussianNet {
     fn impute(&self, data: &Data, options: &InferOptions, run: &Run) -> Result<Imputed> {
-        let (query, preparation) = (self.query(data, options, run)?, &self.preparation);
+        let (query, preparation) = (Query::new(self, data, options, run)?, &self.preparation);
         check_result_size(query.rows.len(), 2 * query.rows.width())?;
-        let mut values = query.rows.read(&query.all());
+        let (mut values, [_, incomplete]) = (preparation.raw_rows(data, None)?, query.sorted());
         let mut sd = Array2::zeros(values.dim());
-        let incomplete: Vec<usize> =
-            query.all().into_iter().filter(|&row| values.row(row).iter().any(|x| x.is_nan())).collect();
 
         let fill = |Drawn { traces, gaps }| {
             let mut filled = Vec::new();
@@ -201,9 +146,9 @@ impl Impute for RectifiedGaussianNet {
             }
             filled
         };
-        query.each(&incomplete, fill, |block, filled| {
+        query.each([&[], &incomplete], fill, |rows, filled| {
             for (row, column, mean, spread) in filled {
-                let at = (incomplete[block.start + row], column);
+                let at = (rows[row], column);
                 (values[at], sd[at]) = (mean, spread);
             }
         })?;
@@ -215,50 +160,32 @@ impl Impute for RectifiedGaussianNet {
 
 impl Sample for RectifiedGaussianNet {
     fn sample(&self, count: usize, run: &Run) -> Result<Samples> {
-        const BLOCK_ROWS: usize = 8 * LANES;
         let (preparation, hidden) = (&self.preparation, &self.options.hidden);
         check_result_size(count, preparation.layout().columns + hidden.iter().sum::<usize>())?;
         let sampler = Sampler::new(self.net.clone(), preparation);
-        let noise_sd = self.net.layers[0].variance.sqrt();
-        let blank = |rows| Samples {
-            data: Array2::zeros((rows, preparation.layout().columns)),
-            causes: hidden.iter().map(|&size| Array2::zeros((rows, size))).collect(),
-        };
-
         let generate = |block: Range<usize>| {
             let mut streams = lane_streams(run.key("sample").with(block.start as u64));
-            let rows = block.len().next_multiple_of(LANES);
-            let (mut causes, mut points) =
-                (blank(rows).causes, Array2::zeros((rows, preparation.varying().len())));
-            let mut noise = vec![Lanes::default(); points.ncols()];
-            for first in (0..rows).step_by(LANES) {
-                let copy = |from: &[Lanes], to: &mut Array2<f64>| {
-                    for (lane, mut row) in to.outer_iter_mut().skip(first).take(LANES).enumerate() {
-                        row.iter_mut().zip(from).for_each(|(to, from)| *to = from[lane].into());
-                    }
-                };
-                sampler
-                    .imagine(&mut streams)
-                    .iter()
-                    .zip(&mut causes)
-                    .for_each(|(layer, causes)| copy(&layer.outputs, causes));
-                streams.fill_normal(&mut noise);
-                copy(&noise, &mut points);
-            }
-            // Directions that were set aside keep their standard normal draws.
-            let mut modelled = points.slice_mut(s![.., ..noise_sd.len()]);
-            modelled *= &noise_sd;
-            modelled += &self.predict(causes[0].view());
-            Ok(Samples { data: preparation.restore(points.view()), causes })
+            let layers = sampler.imagine(&mut streams);
+            let mut points = sampler.dream(&layers, &mut streams);
+            // Directions that were set aside are standard normal.
+            let modelled = points.len();
+            points.resize(preparation.varying().len(), Default::default());
+            streams.fill_normal(&mut points[modelled..]);
+            let data = preparation.restore(to_rows(&points, block.len()).view());
+            Ok(Samples {
+                data,
+                causes: layers.iter().map(|layer| to_rows(&layer.outputs, block.len())).collect(),
+            })
         };
-        let mut all = blank(count);
+        let mut all = Samples {
+            data: Array2::zeros((count, preparation.layout().columns)),
+            causes: hidden.iter().map(|&size| Array2::zeros((count, size))).collect(),
+        };
         run.install(|| {
-            run.for_blocks("sampling", count, BLOCK_ROWS, generate, |block, part| {
+            run.for_blocks("sampling", count, LANES, generate, |block, part| {
                 let wholes = [&mut all.data].into_iter().chain(&mut all.causes);
                 for (whole, part) in wholes.zip([&part.data].into_iter().chain(&part.causes)) {
-                    whole
-                        .slice_mut(s![block.clone(), ..])
-                        .assign(&part.slice_axis(Axis(0), (..block.len()).into()));
+                    whole.slice_mut(s![block.clone(), ..]).assign(part);
                 }
             })
         })?;

@@ -24,26 +24,36 @@
 //! | `S_l` | a diagonal matrix of `variances.l` |
 //! | `m_j`, `s_j^2` | unit `j`'s top-down expectation and variance |
 
+mod chains;
 mod delta;
 mod em;
 mod fit;
 mod gaps;
+mod guess;
 mod infer;
 mod moments;
 mod net;
 mod options;
+mod query;
 mod sampler;
+mod score;
+mod sheet;
+mod teacher;
 #[cfg(test)]
 mod tests;
+mod units;
 mod visit;
+mod wires;
 
 use ndarray::{Array2, ArrayView2};
-pub use options::{Learning, Options, Unit};
+pub use options::{Connections, Inference, Learning, Options};
+pub(crate) use sheet::knob;
+pub use units::Unit;
 
 use crate::{
     Data, Error, Result, Run,
     learn::Outcome,
-    model::{Arrays, Fit, Header, Impute, Infer, Model, Sample, Saved, options::Declared},
+    model::{Arrays, Fit, Header, Impute, Infer, Model, Sample, Saved, ScoreSamples, options::Declared},
     prepare::Preparation,
 };
 
@@ -53,6 +63,10 @@ pub struct RectifiedGaussianNet {
     options: Options,
     preparation: Preparation,
     net: net::Net,
+    /// Where connections are learned.
+    wiring: Option<wires::Wiring>,
+    /// Where the net has seen data.
+    guesses: Option<teacher::Guesses>,
     outcome: Option<Outcome>,
 }
 
@@ -77,6 +91,11 @@ impl Model for RectifiedGaussianNet {
     fn save(&self) -> Saved {
         let mut arrays = self.net.arrays();
         self.preparation.save(&mut arrays);
+        self.wiring.iter().for_each(|wiring| wiring.save(&mut arrays));
+        if let Some(guesses) = &self.guesses {
+            guesses.from_data.save("guess", &mut arrays);
+            guesses.from_previous.iter().for_each(|guess| guess.save("prediction", &mut arrays));
+        }
         arrays.put("components", self.components());
         Saved { header: self.header(), arrays }
     }
@@ -94,6 +113,10 @@ impl Model for RectifiedGaussianNet {
         arrays.put("weights.0", self.components());
         arrays.put("biases.0", self.preparation.raw_origin(data.bias.view()));
         arrays.put("variances.0", self.preparation.raw_variances(data.variance.view()));
+        if let Some(wiring) = &self.wiring {
+            wiring.save(&mut arrays);
+            arrays.put("recognition_weights.0", self.preparation.raw_filters(wiring.0[0].recognition.view()));
+        }
         arrays
     }
 
@@ -102,7 +125,7 @@ impl Model for RectifiedGaussianNet {
     }
 
     fn upper_weights(&self) -> Vec<Array2<f64>> {
-        self.net.layers[1..self.net.units.len()].iter().map(|layer| layer.weights.clone()).collect()
+        self.net.upper_weights()
     }
 
     fn transform(&self, data: &Data, run: &Run) -> Result<Array2<f64>> {
@@ -129,6 +152,10 @@ impl Model for RectifiedGaussianNet {
     }
 
     fn as_sample(&self) -> Result<&dyn Sample> {
+        Ok(self)
+    }
+
+    fn as_score(&self) -> Result<&dyn ScoreSamples> {
         Ok(self)
     }
 

@@ -96,17 +96,25 @@ impl Moments<f64> {
             .solve(self.cross.view()))
     }
 
-    /// Better coefficients than these, with no negative weight, by coordinate descent.
-    pub fn regress_nonnegative(&self, ridge: f64, mut coefficients: Array2<f64>) -> Array2<f64> {
+    /// Better coefficients than these, by coordinate descent. No weight is below `lowest`, and each is multiplied by its
+    /// entry in `fields`.
+    pub fn regress_within(
+        &self,
+        ridge: f64,
+        mut coefficients: Array2<f64>,
+        lowest: f64,
+        fields: Option<&Array2<f64>>,
+    ) -> Array2<f64> {
         const ROUNDS: usize = 4;
         let causes = penalised(&self.causes, ridge);
         for cause in (0..causes.nrows()).cycle().take(ROUNDS * causes.nrows()) {
             let fitted = product(causes.slice(s![cause..=cause, ..]), coefficients.view());
-            let step = (&self.cross.row(cause) - &fitted.row(0)) / causes[(cause, cause)];
-            let lowest = if cause + 1 < causes.nrows() { 0.0 } else { f64::NEG_INFINITY };
-            coefficients
-                .row_mut(cause)
-                .zip_mut_with(&step, |weight, step| *weight = (*weight + step).max(lowest));
+            let mut row = coefficients.row_mut(cause);
+            row += &((&self.cross.row(cause) - &fitted.row(0)) / causes[(cause, cause)]);
+            if cause + 1 < causes.nrows() {
+                row.mapv_inplace(|weight| weight.max(lowest));
+                fields.iter().for_each(|fields| row *= &fields.row(cause));
+            }
         }
         coefficients
     }

@@ -1,14 +1,18 @@
 //! The parameters, for data that has been prepared.
 
-use barlow_kernels::Key;
-use ndarray::{Array1, Array2, Axis};
-use rand::RngExt;
-use rand_distr::StandardNormal;
+use barlow_kernels::{Activation, Key};
+use ndarray::{Array1, Array2, Axis, s};
 
-use super::Unit;
-use crate::{Error, Result, model::Arrays};
+use super::{Options, Unit};
+use crate::{
+    Error, Result,
+    model::{Arrays, normals},
+};
 
-/// How one layer's states arise from the outputs of the layer above.
+/// The bias of a unit that is switched off: it is active once in a billion rows.
+const SILENT_BIAS: f64 = -6.0;
+
+/// How one layer's states, which include any gates, arise from the outputs of the layer above.
 #[derive(Clone, Debug)]
 pub(super) struct Layer {
     /// A row for each unit above. The top layer's has no rows.
@@ -17,35 +21,62 @@ pub(super) struct Layer {
     pub variance: Array1<f64>,
 }
 
+impl Layer {
+    /// The same layer with these states alone.
+    fn select(&self, states: impl Iterator<Item = usize>) -> Self {
+        let states: Vec<usize> = states.collect();
+        Self {
+            weights: self.weights.select(Axis(1), &states).as_standard_layout().into_owned(),
+            bias: self.bias.select(Axis(0), &states),
+            variance: self.variance.select(Axis(0), &states),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Net {
     /// The data's layer, and then the hidden ones.
     pub layers: Vec<Layer>,
-    /// One kind for each hidden layer.
+    /// One of each for each hidden layer.
     pub units: Vec<Unit>,
-}
-
-/// Each layer's size with that of the one above, which is zero at the top.
-fn shapes(columns: usize, hidden: &[usize]) -> impl Iterator<Item = (usize, usize)> {
-    hidden.iter().copied().chain([0]).zip([columns].into_iter().chain(hidden.iter().copied()))
+    pub activations: Vec<Activation>,
 }
 
 impl Net {
+    /// `layer` makes each layer from its level, the units above it, and its states that have parameters of their own.
+    fn build<E>(
+        columns: usize,
+        options: &Options,
+        mut layer: impl FnMut(usize, usize, usize) -> std::result::Result<Layer, E>,
+    ) -> std::result::Result<Self, E> {
+        let (units, hidden) = (options.units(), &options.hidden);
+        let activations: Vec<_> = units.iter().map(|&unit| options.activation(unit)).collect();
+        let mut layers = vec![layer(0, hidden[0], columns)?];
+        for (level, &size) in hidden.iter().enumerate() {
+            let (above, states) =
+                (hidden.get(level + 1).copied().unwrap_or(0), activations[level].states(size));
+            let own = if units[level] == Unit::SoftRectified { size } else { states };
+            layers.push(layer(level + 1, above, own)?.select((0..states).map(|state| state % own)));
+        }
+        Ok(Self { layers, units, activations })
+    }
+
     /// Small random weights, and units that are mostly silent.
-    pub fn random(columns: usize, hidden: &[usize], units: Vec<Unit>, key: Key) -> Self {
-        let mut rng = key.rng();
-        let layer = |(level, (above, size)): (usize, (usize, usize))| {
-            let spread = 0.5 / (above as f64).sqrt();
-            let weights =
-                Array2::from_shape_simple_fn((above, size), || spread * rng.sample::<f64, _>(StandardNormal));
-            let bias = if level > 0 && units[level - 1] != Unit::Linear { -1.0 } else { 0.0 };
-            Layer { weights, bias: Array1::from_elem(size, bias), variance: Array1::ones(size) }
-        };
-        Self { layers: shapes(columns, hidden).enumerate().map(layer).collect(), units }
+    pub fn random(columns: usize, options: &Options, key: Key) -> Self {
+        let (mut rng, units) = (key.rng(), options.units());
+        let Ok(net) = Self::build::<std::convert::Infallible>(columns, options, |level, above, size| {
+            let bias = |state| match level.checked_sub(1) {
+                Some(level) => units[level].first_biases()[usize::from(state >= options.hidden[level])],
+                None => 0.0,
+            };
+            let weights = normals((above, size), &mut rng) * (0.5 / (above as f64).sqrt());
+            Ok(Layer { weights, bias: Array1::from_shape_fn(size, bias), variance: Array1::ones(size) })
+        });
+        net
     }
 
     pub fn hidden(&self) -> Vec<usize> {
-        self.layers[1..].iter().map(|layer| layer.bias.len()).collect()
+        self.layers[..self.units.len()].iter().map(|layer| layer.weights.nrows()).collect()
     }
 
     pub fn is_finite(&self) -> bool {
@@ -56,38 +87,76 @@ impl Net {
         values.into_iter().all(|&value| (value as f32).is_finite())
     }
 
-    /// Whether the lowest hidden units can be rescaled without changing what the net generates.
-    pub fn has_free_scale(&self) -> bool {
-        matches!(self.units[0], Unit::Rectified | Unit::Linear)
-    }
-
-    /// The same net, with the lowest hidden variances at 1 if their scale is free.
+    /// The same net, with the lowest hidden units' variances at 1 if their scale is free.
     pub fn with_unit_variances(mut self) -> Self {
-        if self.has_free_scale() {
-            let lowest = &mut self.layers[1];
-            let sd = lowest.variance.sqrt();
+        if self.units[0].has_free_scale() {
+            let (units, lowest) = (self.layers[0].weights.nrows(), &mut self.layers[1]);
+            let mut sd = lowest.variance.sqrt();
+            if self.units[0] == Unit::Experts {
+                // Their gates' knots fix the scale.
+                sd.slice_mut(s![units..]).fill(1.0);
+            }
             lowest.weights /= &sd;
             lowest.bias /= &sd;
-            lowest.variance.fill(1.0);
-            self.layers[0].weights *= &sd.insert_axis(Axis(1));
+            lowest
+                .variance
+                .zip_mut_with(&sd, |variance, &sd| *variance = if sd == 1.0 { *variance } else { 1.0 });
+            self.layers[0].weights *= &sd.slice_move(s![..units]).insert_axis(Axis(1));
         }
         self
+    }
+
+    /// Gives each soft unit's state and gate the mean of their parameters.
+    pub fn tie(&mut self) {
+        for (layer, _) in
+            self.layers[1..].iter_mut().zip(&self.units).filter(|(_, unit)| **unit == Unit::SoftRectified)
+        {
+            let Layer { weights, bias, variance } = layer;
+            for row in weights.outer_iter_mut().chain([bias.view_mut(), variance.view_mut()]) {
+                let half = row.len() / 2;
+                let (mut states, mut gates) = row.split_at(Axis(0), half);
+                states.zip_mut_with(&gates, |state, gate| *state = state.midpoint(*gate));
+                gates.assign(&states);
+            }
+        }
+    }
+
+    /// Cuts a unit of the lowest hidden layer off from above, and keeps it silent if it can be.
+    pub fn switch_off(&mut self, unit: usize) {
+        let (units, kind, lowest) = (self.layers[0].weights.nrows(), self.units[0], &mut self.layers[1]);
+        let gate = (self.activations[0] == Activation::Gated).then_some(units + unit);
+        for state in [unit].into_iter().chain(gate) {
+            lowest.weights.column_mut(state).fill(0.0);
+            lowest.variance[state] = 1.0;
+            lowest.bias[state] = if matches!(kind, Unit::Linear | Unit::Experts) { 0.0 } else { SILENT_BIAS };
+        }
+    }
+
+    /// The weights from each further hidden layer to the states that decide whether the units below are active.
+    pub fn upper_weights(&self) -> Vec<Array2<f64>> {
+        let deciding = |(level, size): (usize, usize)| {
+            let first = if self.units[level] == Unit::Gated { size } else { 0 };
+            self.layers[level + 1].weights.slice(s![.., first..first + size]).to_owned()
+        };
+        self.hidden().into_iter().enumerate().take(self.units.len() - 1).map(deciding).collect()
     }
 
     pub fn arrays(&self) -> Arrays {
         let mut arrays = Arrays::default();
         for (level, layer) in self.layers.iter().enumerate() {
+            let is_tied = level > 0 && self.units[level - 1] == Unit::SoftRectified;
+            let layer = layer.select(0..layer.bias.len() / if is_tied { 2 } else { 1 });
             if level < self.units.len() {
-                arrays.put(format!("weights.{level}"), layer.weights.clone());
+                arrays.put(format!("weights.{level}"), layer.weights);
             }
-            arrays.put(format!("biases.{level}"), layer.bias.clone());
-            arrays.put(format!("variances.{level}"), layer.variance.clone());
+            arrays.put(format!("biases.{level}"), layer.bias);
+            arrays.put(format!("variances.{level}"), layer.variance);
         }
         arrays
     }
 
-    pub fn from_arrays(arrays: &Arrays, columns: usize, hidden: &[usize], units: Vec<Unit>) -> Result<Self> {
-        let layer = |(level, (above, size))| {
+    pub fn from_arrays(arrays: &Arrays, columns: usize, options: &Options) -> Result<Self> {
+        Self::build(columns, options, |level, above, size| {
             let bias = arrays.get(&format!("biases.{level}"), size)?;
             let variance: Array1<f64> = arrays.get(&format!("variances.{level}"), size)?;
             if variance.iter().any(|&variance| variance <= 0.0) {
@@ -99,7 +168,6 @@ impl Net {
                 arrays.get(&format!("weights.{level}"), (above, size))?
             };
             Ok(Layer { weights, bias, variance })
-        };
-        Ok(Self { layers: shapes(columns, hidden).enumerate().map(layer).collect::<Result<_>>()?, units })
+        })
     }
 }

@@ -1,37 +1,32 @@
 //! The rectified net's options.
 
-use barlow_kernels::Activation;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Unit;
 use crate::{Error, Result, model::options::Declared, prepare::Preprocessing};
 
 /// The most hidden layers.
 const MOST_LAYERS: usize = 64;
 
-/// How a unit's output follows from its Gaussian state.
+/// Where the recognition and lateral weights come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Unit {
-    /// The state where it is positive, and zero elsewhere.
-    Rectified,
-    /// The state, clipped to the range from 0 to 1.
-    Saturating,
-    /// One where the state is positive, and zero elsewhere.
-    Probit,
-    /// The state itself, as in factor analysis.
-    Linear,
+pub enum Connections {
+    /// They are worked out from the generative weights.
+    Computed,
+    /// They are learned from noise by local rules, once the generative weights are.
+    Learned,
 }
 
-impl From<Unit> for Activation {
-    fn from(unit: Unit) -> Self {
-        match unit {
-            Unit::Rectified => Self::Rectified,
-            Unit::Saturating => Self::Saturating,
-            Unit::Probit => Self::Probit,
-            Unit::Linear => Self::Linear,
-        }
-    }
+/// How `transform` finds a code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Inference {
+    /// The posterior mean, by sampling.
+    Gibbs,
+    /// A guess at it, from one pass through learned bottom-up weights.
+    OnePass,
 }
 
 /// How the parameters are learned.
@@ -54,6 +49,18 @@ pub struct Options {
     /// The kind of unit in each hidden layer, or one kind for all. Auto means rectified.
     #[schemars(extend("auto" = true))]
     pub units: Option<Vec<Unit>>,
+    /// The states at which piecewise units change from one linear regime to the next.
+    #[schemars(inner(range(min = -1000, max = 1000)))]
+    pub knots: Option<Vec<f64>>,
+    /// The slope in each of their regimes, from the lowest up.
+    #[schemars(inner(range(min = -1000, max = 1000)))]
+    pub slopes: Option<Vec<f64>>,
+    /// Where each regime's line crosses a state of zero. Auto joins the lines up, through the origin.
+    #[schemars(inner(range(min = -1000, max = 1000)), extend("auto" = true))]
+    pub intercepts: Option<Vec<f64>>,
+    /// The units that share a gate, in a layer of experts.
+    #[schemars(range(min = 2, max = 256))]
+    pub n_experts: usize,
     /// How the parameters are learned.
     pub learning: Learning,
     /// The standard deviation of the noise on the data, in the data's units (after log or whiten, in
@@ -80,6 +87,26 @@ pub struct Options {
     pub weight_decay: f64,
     /// Keep the weights to the data from going negative.
     pub nonnegative: bool,
+    /// Lay the lowest hidden layer on a sheet of this height and width, whose edges join.
+    #[schemars(inner(range(min = 1, max = 4096)))]
+    pub sheet: Option<Vec<usize>>,
+    /// Make neighbours on the sheet learn alike, by a Markov field that fades as learning goes on.
+    pub topographic: bool,
+    /// Spread the sheet over the picture, and connect each unit only to the pixels within this many of its place.
+    #[schemars(range(min = 0, max = 100_000))]
+    pub field_radius: Option<f64>,
+    /// In infer and transform, cut the lateral weights between units that are farther apart than this on the sheet.
+    #[schemars(range(min = 0, max = 100_000))]
+    pub lateral_radius: Option<f64>,
+    /// The recognition and lateral weights that infer and transform use.
+    pub connections: Connections,
+    /// Draws of noise for each local rule, where connections are learned.
+    #[schemars(range(min = 1, max = 1_000_000_000))]
+    pub connection_steps: usize,
+    /// How transform finds a code.
+    pub inference: Inference,
+    /// Rows follow each other in time: learn to start each one's chains from the state of the last.
+    pub temporal: bool,
     /// What is done to the data first.
     #[serde(flatten)]
     pub preprocessing: Preprocessing,
@@ -90,6 +117,10 @@ impl Default for Options {
         Self {
             hidden: vec![24, 1],
             units: None,
+            knots: None,
+            slopes: None,
+            intercepts: None,
+            n_experts: 2,
             learning: Learning::Em,
             noise: None,
             max_iter: None,
@@ -99,6 +130,14 @@ impl Default for Options {
             learning_rate: None,
             weight_decay: 0.01,
             nonnegative: false,
+            sheet: None,
+            topographic: false,
+            field_radius: None,
+            lateral_radius: None,
+            connections: Connections::Computed,
+            connection_steps: 1_000_000,
+            inference: Inference::Gibbs,
+            temporal: false,
             preprocessing: Preprocessing::default(),
         }
     }
@@ -113,15 +152,8 @@ impl Declared for Options {
                 format!("has {layers} layers, and the limit is {MOST_LAYERS}"),
             ));
         }
-        if let Some(units) = &self.units
-            && units.len() != 1
-            && units.len() != layers
-        {
-            return Err(Error::option(
-                "units",
-                format!("names {} kinds for {layers} hidden layers", units.len()),
-            ));
-        }
+        self.check_units()?;
+        self.check_sheet()?;
         if self.nonnegative && self.preprocessing.rotates() {
             return Err(Error::option(
                 "nonnegative",
@@ -137,17 +169,6 @@ impl Declared for Options {
 
 /// Options' values where they may be automatic.
 impl Options {
-    pub(super) fn units(&self) -> Vec<Unit> {
-        self.units
-            .as_deref()
-            .unwrap_or(&[Unit::Rectified])
-            .iter()
-            .copied()
-            .cycle()
-            .take(self.hidden.len())
-            .collect()
-    }
-
     pub(super) fn max_iter(&self) -> usize {
         self.max_iter.unwrap_or(if self.learning == Learning::Em { 1000 } else { 10 })
     }

@@ -5,17 +5,29 @@ use rand_distr::StandardNormal;
 
 use super::{
     Options, Unit,
+    chains::{Chains, Tile},
     net::Net,
-    sampler::{Sampler, Tile, lane_streams},
+    sampler::{Sampler, lane_streams},
 };
-use crate::{Data, InferOptions, Run, datasets::Bars, learn::Stop, prelude::*, prepare::Preparation};
+use crate::{
+    Data, InferOptions, Run, datasets::Bars, learn::Stop, model::Move, prelude::*, prepare::Preparation,
+};
 
-/// Geweke's test. Redrawing the data given the causes, and the causes by one Gibbs sweep given the
-/// data, must leave the joint distribution as ancestral sampling makes it.
-fn geweke(units: Vec<Unit>, missing_share: f64) {
-    const STEPS: usize = 6000;
+/// Geweke's test. Redrawing the data given the causes, and the causes by one sweep given the data, must leave the
+/// joint distribution as ancestral sampling makes it.
+fn geweke(units: &[Unit], moves: &[Move], missing_share: f64) {
+    const STEPS: usize = 4000;
     let key = Key::new(7);
-    let mut net = Net::random(4, &[5, 3, 2][..units.len()], units.clone(), key);
+    let options = Options {
+        hidden: [6, 3, 3][..units.len()].into(),
+        units: Some(units.into()),
+        knots: Some(vec![-0.5, 0.3, 1.0]),
+        slopes: Some(vec![0.1, 1.0, 0.0, -0.4]),
+        intercepts: Some(vec![-0.2, 0.0, 1.0, 1.2]),
+        n_experts: 3,
+        ..Options::default()
+    };
+    let mut net = Net::random(4, &options, key);
     for (layer, variance) in net.layers.iter_mut().zip([0.5, 1.3, 0.7, 1.0]) {
         layer.weights *= 3.0;
         layer.bias += 0.8;
@@ -30,7 +42,7 @@ fn geweke(units: Vec<Unit>, missing_share: f64) {
         let (mut layers, mut sums) = (sampler.imagine(&mut streams), Vec::new());
         for step in 0..STEPS {
             let outputs =
-                Array2::from_shape_fn((LANES, 5), |(lane, unit)| f64::from(layers[0].outputs[unit][lane]));
+                Array2::from_shape_fn((LANES, 6), |(lane, unit)| f64::from(layers[0].outputs[unit][lane]));
             let noise = Array2::from_shape_simple_fn((LANES, 4), || {
                 rng.sample::<f64, _>(StandardNormal) * 0.5f64.sqrt()
             });
@@ -40,10 +52,10 @@ fn geweke(units: Vec<Unit>, missing_share: f64) {
                 let mut tile =
                     Tile::new(&sampler, observed.view(), preparation.project(observed.view()).view(), 1);
                 tile.layers = layers;
-                sampler
-                    .chains(&mut tile, lane_streams(key.named("sweep").with(step as u64)))
-                    .unwrap()
-                    .sweep();
+                let streams = lane_streams(key.named("sweep").with(step as u64));
+                let mut chains = Chains::new(&sampler, &mut tile, streams).unwrap();
+                chains.moves = moves;
+                chains.advance(1, &Run::seeded(0)).unwrap();
                 layers = tile.layers;
             }
             for lane in 0..LANES {
@@ -71,27 +83,42 @@ fn geweke(units: Vec<Unit>, missing_share: f64) {
     for (mean, error) in difference.mean_axis(Axis(0)).unwrap().into_iter().zip(errors) {
         assert!(
             mean.abs() <= 5.5 * error,
-            "{units:?}: a moment is off by {mean}, with standard error {error}"
+            "{units:?}, {moves:?}: a moment is off by {mean}, with standard error {error}"
         );
     }
 }
 
 #[test]
 fn every_kind_of_unit_passes_gewekes_test() {
-    use Unit::{Linear, Probit, Rectified, Saturating};
+    use Unit::*;
     for units in [
         [Rectified; 3],
         [Saturating, Probit, Linear],
         [Probit, Linear, Saturating],
         [Linear, Saturating, Probit],
+        [Piecewise, Gated, Experts],
+        [Gated, Experts, SoftRectified],
+        [Experts, SoftRectified, Piecewise],
+        [SoftRectified, Piecewise, Gated],
     ] {
-        geweke(units.to_vec(), 0.0);
+        geweke(&units, &[], 0.0);
     }
 }
 
 #[test]
 fn missing_values_pass_gewekes_test() {
-    geweke(vec![Unit::Rectified, Unit::Probit], 0.4);
+    for lowest in [Unit::Rectified, Unit::Gated, Unit::Experts] {
+        geweke(&[lowest, Unit::Probit], &[Move::Pairs], 0.4);
+    }
+}
+
+#[test]
+fn the_further_moves_pass_gewekes_test() {
+    use Unit::*;
+    for units in [[Rectified; 3], [Probit, Saturating, Linear], [Saturating, Rectified, Probit], [Piecewise, Probit, Piecewise]] {
+        geweke(&units, &[Move::Collapse], 0.0);
+        geweke(&units, &[Move::Pairs], 0.0);
+    }
 }
 
 #[test]
@@ -105,7 +132,7 @@ fn threads_do_not_change_a_bit() {
             .fit(&data, &run)
             .unwrap();
         assert_eq!(net.outcome().unwrap().stop, Stop::PassLimit);
-        let brief = InferOptions { n_draws: 16, thin: 1, warmup: 4, keep_draws: true };
+        let brief = InferOptions { n_draws: 16, thin: 1, warmup: 4, keep_draws: true, ..InferOptions::default() };
         (
             net.save(),
             net.infer(&data, &brief, &run).unwrap(),

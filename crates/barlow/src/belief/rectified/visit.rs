@@ -3,7 +3,11 @@
 use barlow_kernels::{Key, LANES, Lanes};
 use ndarray::{Array1, Array2, Axis};
 
-use super::sampler::{Sampler, Tile, lane_streams};
+use super::{
+    chains::{Chains, Tile},
+    guess::Guesser,
+    sampler::{Sampler, lane_streams},
+};
 use crate::{
     Result, Run,
     learn::{Block, Score},
@@ -26,20 +30,22 @@ pub(super) struct LayerDraw {
 
 impl Visited {
     pub fn new(sampler: &Sampler, block: Block, warm_up: usize) -> Self {
-        let modelled = sampler.preparation().project(block.standard.view());
+        let modelled = sampler.preparation.project(block.standard.view());
         let tiles =
             block.standard.axis_chunks_iter(Axis(0), LANES).zip(modelled.axis_chunks_iter(Axis(0), LANES));
         let tiles = tiles.map(|(standard, modelled)| Tile::new(sampler, standard, modelled, 1)).collect();
         Self { tiles, weights: block.weights, warm_up: Some(warm_up) }
     }
 
-    /// Runs `sweeps` more, and returns the last one's draw of each layer.
+    /// Runs `sweeps` more, and returns the last one's draw of each layer. New chains on whole rows start from the
+    /// guess, if there is one, and then need only a share of their warm-up.
     ///
     /// The score is `ln p(x, y) - sum_j ln p(y_j | rest)`. A joint entropy is at least the sum of the
     /// conditional ones, so in equilibrium its mean is a lower bound on `ln p(x)`.
     pub fn advance(
         &mut self,
         sampler: &Sampler,
+        guesser: Option<&Guesser>,
         sweeps: usize,
         key: Key,
         mut score: Option<&mut Score>,
@@ -55,14 +61,21 @@ impl Visited {
 
         for (index, tile) in self.tiles.iter_mut().enumerate() {
             let rows = index * LANES..roots.len().min((index + 1) * LANES);
-            let mut chains = sampler.chains(tile, lane_streams(key.with(index as u64)))?;
+            let guesser = guesser.filter(|_| tile.is_complete());
+            let mut chains = Chains::new(sampler, tile, lane_streams(key.with(index as u64)))?;
+            if super::sheet::knob("LM", 0.0) > 0.0 {
+                chains.moves = &[crate::model::Move::Collapse];
+            }
             if let Some(sweeps) = warm_up {
-                chains.warm_up(sweeps, run)?;
+                chains.begin(
+                    guesser,
+                    if guesser.is_some() { sweeps / super::sheet::knob("SD", 4.0) as usize } else { sweeps },
+                    run,
+                )?;
             }
-            for _ in usize::from(score.is_some())..sweeps {
-                chains.sweep();
-            }
-            let surprise = score.is_some().then(|| chains.measured_sweep());
+            chains.advance(sweeps - 1, run)?;
+            let mut surprise = score.is_some().then(Lanes::default);
+            chains.sweep_heeding(1.0, surprise.as_mut());
             let visible = chains.completed();
             if let (Some(score), Some(surprise)) = (&mut score, surprise) {
                 for ((row, joint), surprise) in rows.clone().zip(chains.log_joint(&visible)).zip(surprise.0) {

@@ -99,10 +99,6 @@ impl<T: Real> Reader<T> for Sampler<'_> {
         Ok(error)
     }
 
-    fn log_density(&self, batch: &Batch<T>) -> Result<Array1<f64>> {
-        Ok(self.estimates(batch)?.iter().map(|estimate| estimate.value).collect())
-    }
-
     fn estimates(&self, batch: &Batch<T>) -> Result<Vec<Estimate>> {
         let rows = batch.with_gaps(self.preparation)?;
         if let Some(value) =

@@ -27,7 +27,8 @@ use crate::{
     gaussian::{check_dense_size, cholesky},
     learn::{Job, Stop},
     model::{
-        Accuracy, Arrays, BOUND, Completion, Family, Fitted, Latent, Learned, Reader, Request, descending,
+        Arrays, BOUND, Completion, Estimate, Family, Fitted, Latent, Learned, Reader, Request, Scoring,
+        descending,
     },
     prepare::{Batch, Preparation, Preprocessing, Scaling},
     sparse::{self, Generative, Recogniser},
@@ -196,6 +197,10 @@ impl Family for Options {
 }
 
 impl Latent for Sources {
+    fn scoring(&self) -> Scoring {
+        if self.model.is_complete() { Scoring::SeldomSampled } else { Scoring::Sampled }
+    }
+
     fn units(&self) -> usize {
         self.gains.len()
     }
@@ -229,13 +234,14 @@ impl Latent for Sources {
     fn reader<'a, T: Real>(
         &'a self,
         preparation: &'a Preparation,
-        _: &Request,
+        request: &'a Request,
     ) -> Result<impl Reader<T> + 'a> {
         let filters = self.code_filters();
         let linear =
             self.model.is_complete().then(|| (filters.t().mapv(T::of), filters.dot(&self.model.mean)));
         Ok(LaidOut {
             recogniser: Recogniser::new(self.model.clone(), self.gains.clone(), preparation),
+            request,
             linear,
         })
     }
@@ -243,17 +249,14 @@ impl Latent for Sources {
 
 struct LaidOut<'a, T> {
     recogniser: Recogniser<'a>,
+    request: &'a Request<'a>,
     /// Where recognition is linear: a column of weights for each code, and what they make of the mean.
     linear: Option<(Array2<T>, Array1<f64>)>,
 }
 
 impl<T: Real> Reader<T> for LaidOut<'_, T> {
-    fn log_density(&self, batch: &Batch<T>) -> Result<Array1<f64>> {
-        self.recogniser.log_density(batch)
-    }
-
-    fn accuracy(&self, batch: &Batch<T>) -> Accuracy {
-        self.recogniser.accuracy(batch)
+    fn estimates(&self, batch: &Batch<T>) -> Result<Vec<Estimate>> {
+        self.recogniser.scores(batch, self.request)
     }
 
     fn codes(&self, batch: &Batch<T>) -> Result<Array2<f64>> {
@@ -273,11 +276,11 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         &self,
         batch: &Batch<T>,
         row: usize,
-        moments: [ArrayView1<f64>; 2],
+        _: [ArrayView1<f64>; 2],
         count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>> {
-        self.recogniser.draws(batch, row, moments, count, rng)
+        self.recogniser.draws(batch, row, count, rng)
     }
 
     fn completions(&self, batch: &Batch<T>) -> Result<Vec<Vec<Completion>>> {

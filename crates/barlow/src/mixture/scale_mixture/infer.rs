@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Result,
     gaussian::cholesky,
-    model::{Completion, Reader},
+    model::{Completion, Estimate, Reader},
     prepare::{Batch, Preparation},
 };
 
@@ -111,8 +111,8 @@ fn scale_at(t: f64) -> f64 {
 }
 
 impl<T: Real> Reader<T> for LaidOut<'_, T> {
-    fn log_density(&self, batch: &Batch<T>) -> Result<Array1<f64>> {
-        Ok(self.explain(batch)?.log_density)
+    fn estimates(&self, batch: &Batch<T>) -> Result<Vec<Estimate>> {
+        Ok(Estimate::all_exact(self.explain(batch)?.log_density))
     }
 
     fn codes(&self, batch: &Batch<T>) -> Result<Array2<f64>> {

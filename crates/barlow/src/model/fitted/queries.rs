@@ -12,7 +12,7 @@ use crate::{
     mixture::Clusters,
     model::{
         Accuracy, Arrays, Family, Impute, Imputed, Infer, InferOptions, Latent, LayerPosterior, Likelihood,
-        Posterior, Predict, Reader, Request, Sample, Sampled, Samples, ScoreOptions, ScoreSamples,
+        Posterior, Predict, Reader, Request, Sample, Sampled, Samples, ScoreOptions, ScoreSamples, Scoring,
         SparseCodes, check_result_size, normals, options::Declared,
     },
     prepare::{Batch, Preparation},
@@ -155,14 +155,15 @@ impl<O: Family> ScoreSamples for Fitted<O> {
 
     fn likelihood_by(&self, data: &Data, options: &ScoreOptions, run: &Run) -> Result<Likelihood> {
         options.check()?;
-        if !self.parameters.is_sampled() && *options != ScoreOptions::default() {
+        let scoring = self.parameters.scoring();
+        if scoring == Scoring::OneWay && *options != ScoreOptions::default() {
             return Err(Error::option(
                 "method",
                 format!("and its settings do not apply: {} has one way to score", O::NAME),
             ));
         }
-        let (query, request) =
-            (Query::new(self, data, 2, run)?, Request { score: options.clone(), ..Request::usual(run) });
+        let query = Query { is_sampled: scoring == Scoring::Sampled, ..Query::new(self, data, 2, run)? };
+        let request = Request { score: options.clone(), ..Request::usual(run) };
         let (count, parameters) = (query.rows.len(), self.options.free_parameters(&self.parameters));
         let (mut values, mut errors, mut kind) =
             (Array1::zeros(count), Array1::zeros(count), Accuracy::Exact);
@@ -216,7 +217,7 @@ impl<O: Family> Predict for Fitted<O> {
 
 impl<O: Family> Infer for Fitted<O> {
     fn infer(&self, data: &Data, options: &InferOptions, run: &Run) -> Result<Posterior> {
-        options.check()?;
+        options.check_plain()?;
         let (units, count) = (self.parameters.units(), if options.keep_draws { options.n_draws } else { 0 });
         let query = Query::new(self, data, units * (5 + count), run)?;
         let shape = (query.rows.len(), units);
@@ -268,7 +269,7 @@ impl<O: Family> Infer for Fitted<O> {
 
 impl<O: Family> Impute for Fitted<O> {
     fn impute(&self, data: &Data, options: &InferOptions, run: &Run) -> Result<Imputed> {
-        options.check()?;
+        options.check_plain()?;
         let (preparation, request) =
             (&self.preparation, Request { infer: options.clone(), ..Request::usual(run) });
         let (query, reader) = (

@@ -33,7 +33,8 @@ use crate::{
     gaussian::check_dense_size,
     learn::{Climb, Job, Stop},
     model::{
-        Accuracy, Arrays, BOUND, Completion, Family, Fitted, Latent, Learned, Reader, Request, descending,
+        Arrays, BOUND, Completion, Estimate, Family, Fitted, Latent, Learned, Reader, Request, Scoring,
+        descending,
     },
     prepare::{Batch, Preparation, Preprocessing, Scaling},
     sparse::{self, Generative, Recogniser, VariationalEm, normalised},
@@ -229,6 +230,10 @@ impl Family for Options {
 }
 
 impl Latent for Dictionary {
+    fn scoring(&self) -> Scoring {
+        Scoring::Sampled
+    }
+
     fn units(&self) -> usize {
         self.atoms.nrows()
     }
@@ -260,9 +265,15 @@ impl Latent for Dictionary {
     fn reader<'a, T: Real>(
         &'a self,
         preparation: &'a Preparation,
-        _: &Request,
+        request: &'a Request,
     ) -> Result<impl Reader<T> + 'a> {
-        Ok(LaidOut { dictionary: self, preparation, coder: OnceLock::new(), recogniser: OnceLock::new() })
+        Ok(LaidOut {
+            dictionary: self,
+            preparation,
+            request,
+            coder: OnceLock::new(),
+            recogniser: OnceLock::new(),
+        })
     }
 }
 
@@ -270,12 +281,13 @@ impl Latent for Dictionary {
 struct LaidOut<'a, T> {
     dictionary: &'a Dictionary,
     preparation: &'a Preparation,
+    request: &'a Request<'a>,
     coder: OnceLock<Coder<'a, T>>,
     recogniser: OnceLock<Recogniser<'a>>,
 }
 
 impl<T: Real> LaidOut<'_, T> {
-    fn recogniser(&self) -> &impl Reader<T> {
+    fn recogniser(&self) -> &Recogniser<'_> {
         let Self { dictionary, preparation, .. } = self;
         self.recogniser.get_or_init(|| {
             Recogniser::new(dictionary.generative(), &dictionary.scales * preparation.unit(), preparation)
@@ -284,12 +296,8 @@ impl<T: Real> LaidOut<'_, T> {
 }
 
 impl<T: Real> Reader<T> for LaidOut<'_, T> {
-    fn log_density(&self, batch: &Batch<T>) -> Result<Array1<f64>> {
-        self.recogniser().log_density(batch)
-    }
-
-    fn accuracy(&self, _: &Batch<T>) -> Accuracy {
-        Accuracy::Bound
+    fn estimates(&self, batch: &Batch<T>) -> Result<Vec<Estimate>> {
+        self.recogniser().scores(batch, self.request)
     }
 
     fn codes(&self, batch: &Batch<T>) -> Result<Array2<f64>> {
@@ -298,7 +306,7 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
 
     fn sparse_codes(&self, batch: &Batch<T>) -> Result<SparseCodes<f64>> {
         if self.dictionary.options.inference == Inference::Variational {
-            return self.recogniser().sparse_codes(batch);
+            return Ok(SparseCodes::from_dense(self.recogniser().codes(batch)?.view()));
         }
         let coder = self
             .coder
@@ -316,11 +324,11 @@ impl<T: Real> Reader<T> for LaidOut<'_, T> {
         &self,
         batch: &Batch<T>,
         row: usize,
-        moments: [ArrayView1<f64>; 2],
+        _: [ArrayView1<f64>; 2],
         count: usize,
         rng: &mut dyn Rng,
     ) -> Result<Array2<f64>> {
-        self.recogniser().draws(batch, row, moments, count, rng)
+        self.recogniser().draws(batch, row, count, rng)
     }
 
     fn completions(&self, batch: &Batch<T>) -> Result<Vec<Vec<Completion>>> {

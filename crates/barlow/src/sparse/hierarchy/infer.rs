@@ -9,7 +9,7 @@
 //!
 //! At zero temperature `c` and `s` are zero, and the objective is the joint density.
 
-use std::f64::consts::TAU;
+use std::{f64::consts::TAU, sync::OnceLock};
 
 use barlow_kernels::{
     Real,
@@ -27,6 +27,7 @@ use crate::{
     Result,
     gaussian::cholesky,
     prepare::{Batch, Preparation},
+    sparse::Recogniser,
 };
 
 /// No step changes a log variance by more than this.
@@ -44,10 +45,12 @@ pub(super) struct Packed<'a> {
     /// `G G' / noise` and `G`.
     products: Matrix,
     basis: Matrix,
-    bias: Vec<f32>,
+    pub bias: Vec<f32>,
     /// `|g|^2 / noise`
     lengths: Vec<f32>,
     rho: Vec<f32>,
+    /// The coefficients as the sources of a linear model, for annealing.
+    pub recogniser: OnceLock<Recogniser<'a>>,
 }
 
 /// What missing values hide of a row, in units of the noise.
@@ -109,7 +112,7 @@ impl Search {
 }
 
 #[inline(always)]
-fn exp(x: f32) -> f32 {
+pub(super) fn exp(x: f32) -> f32 {
     let small = (if x.abs() < 30.0 { x.abs() } else { 30.0 }).decay();
     if x > 0.0 { small.recip() } else { small }
 }
@@ -132,6 +135,7 @@ impl<'a> Packed<'a> {
             bias: padded_vector(model.bias.clone()),
             lengths: padded_vector(products.diag().to_owned()),
             rho: padded_vector(model.persistence.clone()),
+            recogniser: OnceLock::new(),
         })
     }
 

@@ -11,6 +11,7 @@ mod infer;
 mod learning;
 mod options;
 mod rows;
+mod score;
 mod statistics;
 mod turn;
 
@@ -30,8 +31,8 @@ use crate::{
     gaussian::{Marginals, Mixture, check_dense_size, normal_cdf},
     learn::Job,
     model::{
-        Accuracy, Arrays, BOUND, Completion, Family, Fitted, Latent, Learned, Reader, Request, descending,
-        normals,
+        Arrays, BOUND, Completion, Estimate, Family, Fitted, Latent, Learned, Reader, Request, Scoring,
+        descending, normals,
     },
     prepare::{Batch, Preparation, Preprocessing, Scaling},
     sparse,
@@ -188,6 +189,10 @@ impl Family for Options {
 }
 
 impl Latent for Hierarchy {
+    fn scoring(&self) -> Scoring {
+        Scoring::Sampled
+    }
+
     fn units(&self) -> usize {
         self.weights.ncols() + self.weights.nrows()
     }
@@ -243,9 +248,9 @@ impl Latent for Hierarchy {
     fn reader<'a, T: Real>(
         &'a self,
         preparation: &'a Preparation,
-        _: &Request,
+        request: &'a Request,
     ) -> Result<impl Reader<T> + 'a> {
-        Packed::new(self, preparation)
+        Ok(LaidOut { packed: Packed::new(self, preparation)?, request })
     }
 }
 
@@ -263,39 +268,49 @@ impl Packed<'_> {
     fn prior_variances(&self) -> Array1<f64> {
         (self.model.weights.pow2().sum_axis(Axis(0)) / 2.0 + &self.model.bias).exp()
     }
-}
 
-impl<T: Real> Reader<T> for Packed<'_> {
-    fn log_density(&self, batch: &Batch<T>) -> Result<Array1<f64>> {
+    fn bounds<T: Real>(&self, batch: &Batch<T>) -> Array1<f64> {
         let mut bounds = self.infer(batch, 1.0, ROUNDS).objective;
         self.blank(batch).for_each(|row| bounds[row] = 0.0);
-        Ok(bounds)
+        bounds
     }
+}
 
-    fn accuracy(&self, _: &Batch<T>) -> Accuracy {
-        Accuracy::Bound
+struct LaidOut<'a> {
+    packed: Packed<'a>,
+    request: &'a Request<'a>,
+}
+
+impl<T: Real> Reader<T> for LaidOut<'_> {
+    fn estimates(&self, batch: &Batch<T>) -> Result<Vec<Estimate>> {
+        self.packed.scores(batch, self.request)
     }
 
     fn codes(&self, batch: &Batch<T>) -> Result<Array2<f64>> {
-        let means = self.infer(batch, self.model.temperature(), ROUNDS).means;
-        Ok(means.view(self.model.code_len()).mapv(f64::from) * self.preparation.unit())
+        let means = self.packed.infer(batch, self.packed.model.temperature(), ROUNDS).means;
+        Ok(means.view(self.packed.model.code_len()).mapv(f64::from) * self.packed.preparation.unit())
     }
 
     fn posterior(&self, batch: &Batch<T>) -> Result<[Array2<f64>; 3]> {
-        let (belief, (units, features)) = (self.infer(batch, 1.0, ROUNDS), self.model.weights.dim());
+        let (belief, (units, features)) =
+            (self.packed.infer(batch, 1.0, ROUNDS), self.packed.model.weights.dim());
         let both = |lower: &rows::Rows, upper: &rows::Rows| {
             concatenate![Axis(1), lower.view(features), upper.view(units)].mapv(f64::from)
         };
         let (mut mean, mut variance) =
             (both(&belief.means, &belief.multipliers), both(&belief.variances, &belief.chains.variances));
-        for row in self.blank(batch) {
+        for row in self.packed.blank(batch) {
             mean.row_mut(row).fill(0.0);
-            variance.row_mut(row).assign(&concatenate![Axis(0), self.prior_variances(), Array1::ones(units)]);
+            variance.row_mut(row).assign(&concatenate![
+                Axis(0),
+                self.packed.prior_variances(),
+                Array1::ones(units)
+            ]);
         }
         let (sd, scale) = (
             variance.sqrt(),
             Array1::from_shape_fn(features + units, |unit| {
-                if unit < features { self.preparation.unit() } else { 1.0 }
+                if unit < features { self.packed.preparation.unit() } else { 1.0 }
             }),
         );
         let active = (&mean / &sd).mapv(normal_cdf);
@@ -319,19 +334,22 @@ impl<T: Real> Reader<T> for Packed<'_> {
             return Ok(Vec::new());
         }
         let (belief, Hierarchy { basis, weights, bias, noise, .. }) =
-            (self.infer(batch, 1.0, ROUNDS), self.model);
+            (self.packed.infer(batch, 1.0, ROUNDS), self.packed.model);
         let [means, variances] = [&belief.multipliers, &belief.chains.variances]
             .map(|rows| rows.view(weights.nrows()).mapv(f64::from));
         let mut spreads = (product(means.view(), weights.view())
             + product(variances.view(), weights.pow2().view()) / 2.0
             + bias)
             .exp();
-        self.blank(batch).for_each(|row| spreads.row_mut(row).assign(&self.prior_variances()));
+        self.packed.blank(batch).for_each(|row| spreads.row_mut(row).assign(&self.packed.prior_variances()));
         let complete = |(row, standard): &(usize, Array1<f64>)| {
             let covariance = gram((&basis.t() * &spreads.slice(s![*row, ..]).sqrt()).view())
                 + Array2::<f64>::eye(basis.ncols()) * *noise;
-            Marginals::new(&Mixture::single(Array1::zeros(basis.ncols()), covariance), self.preparation)?
-                .completions(standard.view())
+            Marginals::new(
+                &Mixture::single(Array1::zeros(basis.ncols()), covariance),
+                self.packed.preparation,
+            )?
+            .completions(standard.view())
         };
         batch.gaps.iter().map(complete).collect()
     }
