@@ -108,7 +108,7 @@ impl Children {
             let prior = Conditional::prior(parent_means[parent].load(simd), couplings.sd()[parent]);
             let old = parents.outputs[parent].load(simd);
             let forward = touching(prior, &terms, weights, old);
-            let proposed = forward.draw(activation, uniforms[0].load(simd));
+            let proposed = forward.draw_apart(activation, uniforms[0].load(simd));
             let (new, mut gain) = (activation.output(proposed), prior.drive);
             for (((moved, term), &state), &weight) in moved.iter_mut().zip(&terms).zip(&states).zip(weights) {
                 *moved = Term::at((new - old).mul_add(weight, term.z), state);

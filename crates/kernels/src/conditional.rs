@@ -13,7 +13,7 @@ use crate::{
     activation::between,
     pieces::{BELOW_ONE, Choice, FAR_TAIL, LEAST_EXCESS, Piece, SQRT_TAU, Span, height_and_share},
     special::{ln, upper_quantile},
-    vector::Vector,
+    vector::{Vector, apart},
 };
 
 /// A bell's height stops falling at 10.5 standard deviations. That is harmless beside any rival
@@ -68,6 +68,16 @@ impl<S: Simd> Conditional<S> {
         }
     }
 
+    /// The same, where speed matters less.
+    #[inline(always)]
+    pub fn draw_apart(self, activation: &Activation, uniform: Vector<S>) -> Vector<S> {
+        apart(
+            uniform.simd(),
+            #[inline(always)]
+            || self.draw(activation, uniform),
+        )
+    }
+
     /// `-ln p` of the state that `uniform` stands for.
     #[inline(always)]
     pub fn surprise(self, activation: &Activation, uniform: Vector<S>) -> Vector<S> {
@@ -102,7 +112,16 @@ impl<S: Simd> Conditional<S> {
 
     /// The density between two ends, where the output follows this line, times `e^lift`.
     #[inline(always)]
-    pub fn span(self, ends: [f32; 2], [slope, intercept]: [f32; 2], lift: Vector<S>) -> Span<S> {
+    pub fn span(self, ends: [f32; 2], line: [f32; 2], lift: Vector<S>) -> Span<S> {
+        apart(
+            lift.simd(),
+            #[inline(always)]
+            || self.make_span(ends, line, lift),
+        )
+    }
+
+    #[inline(always)]
+    fn make_span(self, ends: [f32; 2], [slope, intercept]: [f32; 2], lift: Vector<S>) -> Span<S> {
         let drive = self.curvature.mul_add(-intercept, self.drive) * slope;
         let (line, mut heights) = (self.hearing(self.curvature * (slope * slope), drive), [lift; 2]);
         for (height, end) in heights.iter_mut().zip(ends) {
@@ -117,6 +136,15 @@ impl<S: Simd> Conditional<S> {
 
     #[inline(always)]
     fn choose(self, activation: &Activation, uniform: Vector<S>) -> Choice<S> {
+        apart(
+            uniform.simd(),
+            #[inline(always)]
+            || self.make_choice(activation, uniform),
+        )
+    }
+
+    #[inline(always)]
+    fn make_choice(self, activation: &Activation, uniform: Vector<S>) -> Choice<S> {
         let (zero, prior) = (Vector::splat(uniform.simd(), 0.0), self.mean * self.inverse_sd);
         if let Activation::Piecewise(Regimes { knots, lines }) = activation {
             let mut spans = Vec::with_capacity(lines.len());

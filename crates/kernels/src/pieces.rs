@@ -9,7 +9,7 @@ use fearless_simd::Simd;
 
 use crate::{
     special::{exp2_negative, ln, mills_ratio, upper_quantile},
-    vector::{Mask, Vector},
+    vector::{Mask, Vector, apart},
 };
 
 pub(crate) const SQRT_TAU: f32 = 2.506_628_3;
@@ -182,6 +182,15 @@ impl<S: Simd> Choice<S> {
     /// One of any number of spans, in proportion to their weights.
     #[inline(always)]
     pub fn among(spans: &[Span<S>], uniform: Vector<S>) -> Self {
+        apart(
+            uniform.simd(),
+            #[inline(always)]
+            || Self::pick(spans, uniform),
+        )
+    }
+
+    #[inline(always)]
+    fn pick(spans: &[Span<S>], uniform: Vector<S>) -> Self {
         let (zero, one) = (Vector::splat(uniform.simd(), 0.0), Vector::splat(uniform.simd(), 1.0));
         let mut total = Weight { mass: zero, ..spans[0].piece.weight };
         for span in spans {
@@ -207,7 +216,11 @@ impl<S: Simd> Choice<S> {
 
     #[inline(always)]
     fn excess(self) -> Vector<S> {
-        excess(self.piece.z, self.uniform * self.piece.share)
+        apart(
+            self.uniform.simd(),
+            #[inline(always)]
+            || excess(self.piece.z, self.uniform * self.piece.share),
+        )
     }
 
     #[inline(always)]

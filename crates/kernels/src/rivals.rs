@@ -108,12 +108,12 @@ impl Sweep<'_> {
         let share = coupling * rival.narrow_sd * rival.narrow_sd;
         let proposal =
             own.hearing((own.curvature - share * coupling).max(0.0), own.drive - share * rival.drive);
-        let proposed = proposal.draw(activation, uniforms[0].load(simd));
+        let proposed = proposal.draw_apart(activation, uniforms[0].load(simd));
         let gain = log_weight(rival, activation, coupling * activation.output(proposed))
             - log_weight(rival, activation, coupling * layer.outputs[j].load(simd));
         let first = gain.above(ln(uniforms[1].load(simd))).select(proposed, layer.states[j].load(simd));
         let drive = rival.drive - coupling * activation.output(first);
-        let second = Conditional { drive, ..rival }.draw(activation, uniforms[2].load(simd));
+        let second = Conditional { drive, ..rival }.draw_apart(activation, uniforms[2].load(simd));
         for (unit, state) in [(j, first), (k, second)] {
             layer.states[unit].store(state);
             layer.outputs[unit].store(activation.output(state));

@@ -254,3 +254,9 @@ impl<S: Simd> Mask<S> {
         any.any_true()
     }
 }
+
+/// Runs `work` in a function of its own. Copying a long kernel into every caller would cost minutes of compiling.
+#[inline(never)]
+pub(crate) fn apart<S: Simd, T>(simd: S, work: impl FnOnce() -> T) -> T {
+    simd.vectorize(work)
+}

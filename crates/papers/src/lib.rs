@@ -6,13 +6,17 @@ mod bow_ties;
 mod controls;
 mod explaining_away;
 mod fields;
+mod gated_units;
+mod lateral_learning;
 mod mnist;
 mod normalisation;
 mod pinwheels;
 mod seeds;
+mod settling;
 mod signals;
 mod slow_multipliers;
 mod stereo;
+mod topography;
 mod toy;
 mod unit;
 mod variance_hierarchy;
@@ -57,6 +61,10 @@ pub static EXPERIMENTS: &[Experiment] = &[
     Experiment { name: "stereo", run: stereo::reproduce },
     Experiment { name: "explaining-away", run: explaining_away::reproduce },
     Experiment { name: "controls", run: controls::reproduce },
+    Experiment { name: "lateral-learning", run: lateral_learning::reproduce },
+    Experiment { name: "topography", run: topography::reproduce },
+    Experiment { name: "gated-units", run: gated_units::reproduce },
+    Experiment { name: "settling", run: settling::reproduce },
     Experiment { name: "ica", run: fields::ica },
     Experiment { name: "sparse-coding", run: fields::sparse_coding },
     Experiment { name: "bow-ties", run: bow_ties::reproduce },

@@ -18,7 +18,7 @@ use crate::{
 /// Moves that tune the step before any are weighed, and the share of them that should be kept. A refusal turns the
 /// momentum round, so it must be rare.
 const TUNING_MOVES: usize = 12;
-const KEPT: f32 = 0.85;
+const KEPT: f32 = 0.8;
 
 /// The widest turn of one move, in radians.
 const WIDEST: f32 = 1.2;
@@ -115,9 +115,9 @@ impl<T: Tilt> Path for Particles<'_, T> {
         LANES
     }
 
-    /// The start is already near the end, and heavy tails open up last.
+    /// The start is already near the end.
     fn coldness(&self, share: f64) -> f64 {
-        1.0 - (1.0 - share).powf(crate::belief::rectified::knob("HP", 1.5))
+        share
     }
 
     fn weigh(&mut self, from: f64, to: f64, log_weights: &mut [f64]) {
@@ -155,9 +155,7 @@ pub(crate) fn log_mass(
         Particles { tilt, streams: Streams::of(key), proposal: point.clone(), point, step: 0.5 };
     particles.scatter();
     for _ in 0..TUNING_MOVES {
-        particles.step = (particles.step
-            * (particles.moved(1.0) - crate::belief::rectified::knob("HK", KEPT as f64) as f32).exp())
-        .min(WIDEST);
+        particles.step = (particles.step * (particles.moved(1.0) - KEPT).exp()).min(WIDEST);
     }
     let mut logs = Vec::new();
     while logs.len() < options.n_samples.unwrap_or(LANES) {

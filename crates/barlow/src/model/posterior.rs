@@ -48,7 +48,7 @@ pub struct InferOptions {
     /// For a rectified net: what a sweep does. Auto means gibbs.
     #[schemars(extend("auto" = true))]
     pub moves: Option<Vec<Move>>,
-    /// For a rectified net: where chains start. Auto means prior.
+    /// For a rectified net: where chains start. Auto means prior, or with under 30 sweeps of warm-up the best guess.
     #[schemars(extend("auto" = true))]
     pub start: Option<Start>,
     /// Return the draws themselves as well as their summaries.

@@ -40,6 +40,9 @@ const UNIQUE_NOISE: f64 = 0.2;
 /// cause's mean square, so that a unit that is seldom active is not shrunk the more for it.
 const RIDGE: [f64; 2] = [3e-4, 0.025];
 
+/// A Markov field makes neighbours active together, and this ridge, which fades with it, makes them share their weights.
+const FIELD_RIDGE: f64 = 4.0;
+
 /// The share of the running statistics that one full batch replaces.
 const RATE: f64 = 0.5;
 
@@ -114,11 +117,15 @@ impl<'a> Em<'a> {
 
     fn learn_data_layer(&mut self, layer: &mut Layer, phase: Phase) -> Result<()> {
         let (running, options) = (&self.running[0], self.task.options);
+        let ridge = match phase {
+            Phase::Warming(done) if options.topographic => RIDGE[0] + FIELD_RIDGE * (1.0 - done),
+            _ => RIDGE[0],
+        };
         let mut coefficients = if options.nonnegative || self.task.fields.is_some() {
             let lowest = if options.nonnegative { 0.0 } else { f64::NEG_INFINITY };
-            running.regress_within(RIDGE[0], layer.coefficients(), lowest, self.task.fields)
+            running.regress_within(ridge, layer.coefficients(), lowest, self.task.fields)
         } else {
-            running.regress(RIDGE[0])?
+            running.regress(ridge)?
         };
         self.silent.iter().for_each(|&unit| coefficients.row_mut(unit).fill(0.0));
         layer.set_coefficients(&coefficients);
@@ -207,11 +214,11 @@ impl Learner for Em<'_> {
     type Statistics = Vec<Moments<f32>>;
 
     fn plan(&self) -> Plan {
-        let block_rows = if self.batch_rows <= 256 { 64 } else { knob("BR", 128.0) as usize };
+        let block_rows = (self.batch_rows / 8).next_power_of_two().clamp(64, 256);
         let (fewest_rows, most_rows) = if self.streaming {
             (1, usize::MAX)
         } else {
-            (PASS_ROWS.max(self.batch_rows), (knob("PB", 16.0) as usize * self.batch_rows).max(POOL_ROWS))
+            (PASS_ROWS.max(self.batch_rows), (4 * self.batch_rows).max(POOL_ROWS))
         };
         Plan {
             block_rows,
@@ -259,6 +266,13 @@ impl Learner for Em<'_> {
                     .residual(&net.layers[1].coefficients())
                     .mapv(|variance| variance.max(0.01));
             }
+            if knob("UV", 0.0) > 0.0 {
+                for level in (2..net.layers.len()).filter(|level| net.units[level - 1].has_free_scale()) {
+                    net.layers[level].variance = self.running[level]
+                        .residual(&net.layers[level].coefficients())
+                        .mapv(|variance| variance.max(0.01));
+                }
+            }
             // An upper unit that is always active is a linear one, and crowds out those that group.
             for (layer, _) in net.layers[1..]
                 .iter_mut()
@@ -266,12 +280,14 @@ impl Learner for Em<'_> {
                 .skip(1)
                 .filter(|(_, unit)| **unit == Unit::Rectified)
             {
-                layer.bias.mapv_inplace(|bias| bias.min(0.0));
+                layer.bias.mapv_inplace(|bias| {
+                    bias.min(if phase == Phase::Settling { knob("CS", 0.0) } else { knob("CL", 0.0) })
+                });
             }
             if phase == Phase::Climbing
                 && self.steps.is_multiple_of(4)
                 && !self.streaming
-                && knob("SIL", 1.0) > 0.0
+                && !self.task.options.topographic
             {
                 self.silence_one(&net.layers[0]);
             }

@@ -47,7 +47,6 @@ mod wires;
 
 use ndarray::{Array2, ArrayView2};
 pub use options::{Connections, Inference, Learning, Options};
-pub(crate) use sheet::knob;
 pub use units::Unit;
 
 use crate::{

@@ -87,21 +87,18 @@ impl Net {
         values.into_iter().all(|&value| (value as f32).is_finite())
     }
 
-    /// The same net, with the lowest hidden units' variances at 1 if their scale is free.
+    /// The same net, with hidden units' variances at 1 where their scale is free.
     pub fn with_unit_variances(mut self) -> Self {
-        if self.units[0].has_free_scale() {
-            let (units, lowest) = (self.layers[0].weights.nrows(), &mut self.layers[1]);
-            let mut sd = lowest.variance.sqrt();
-            if self.units[0] == Unit::Experts {
-                // Their gates' knots fix the scale.
-                sd.slice_mut(s![units..]).fill(1.0);
-            }
-            lowest.weights /= &sd;
-            lowest.bias /= &sd;
-            lowest
-                .variance
-                .zip_mut_with(&sd, |variance, &sd| *variance = if sd == 1.0 { *variance } else { 1.0 });
-            self.layers[0].weights *= &sd.slice_move(s![..units]).insert_axis(Axis(1));
+        for (level, &kind) in self.units.iter().enumerate().filter(|(_, kind)| kind.has_free_scale()) {
+            let (units, layer) = (self.layers[level].weights.nrows(), &mut self.layers[level + 1]);
+            // The knots fix the scale of a gate among experts.
+            let free = s![..if kind == Unit::Experts { units } else { layer.bias.len() }];
+            let mut sd = Array1::ones(layer.bias.len());
+            sd.slice_mut(free).assign(&layer.variance.slice(free).sqrt());
+            layer.weights /= &sd;
+            layer.bias /= &sd;
+            layer.variance.slice_mut(free).fill(1.0);
+            self.layers[level].weights *= &sd.slice_move(s![..units]).insert_axis(Axis(1));
         }
         self
     }

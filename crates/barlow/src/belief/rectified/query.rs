@@ -21,6 +21,9 @@ use crate::{
 /// The most draws times units, which holds each thread to 1 GB.
 const MOST_TRACED: usize = 1 << 25;
 
+/// A shorter warm-up starts from a guess. In a longer one, scattered starts give R-hat more to go on.
+const SHORT_WARM_UP: usize = 30;
+
 /// A sequence is cut into runs of this many frames, which are sampled side by side.
 const RUN_FRAMES: usize = 64;
 
@@ -64,7 +67,9 @@ impl<'a> Query<'a> {
             (preparation.rows(data, Sampling::Tiled)?, Sampler::new(net.clone(), preparation));
 
         let memory = guesses.as_ref().and_then(|guesses| guesses.from_previous.as_ref());
-        let start = options.start.unwrap_or(if memory.is_some() { Start::Previous } else { Start::Prior });
+        let quick = if memory.is_some() { Start::Previous } else { Start::Learned };
+        let start =
+            options.start.unwrap_or(if options.warmup < SHORT_WARM_UP { quick } else { Start::Prior });
         let no_memory =
             || Error::option("start", "can be previous only for a net that was fitted with temporal");
         let predictor = (start == Start::Previous)

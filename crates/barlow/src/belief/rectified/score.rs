@@ -14,14 +14,13 @@ use super::{
     chains::{Chains, Tile},
     infer::check_finite,
     sampler::{Sampler, to_lanes},
-    sheet::knob,
 };
 use crate::{
     Data, Error, Result, Run,
     data::{Rows, Sampling},
     learn::anneal::{Path, log_weights, round_trip},
     model::{
-        Accuracy, Estimate, Likelihood, Method, Move, Sample, ScoreOptions, ScoreSamples, check_result_size,
+        Accuracy, Estimate, Likelihood, Method, Sample, ScoreOptions, ScoreSamples, check_result_size,
         options::Declared,
     },
 };
@@ -74,7 +73,7 @@ struct Scorer<'a> {
 fn usual_steps(sampler: &Sampler) -> usize {
     let evidence = &sampler.wiring.0[0].lateral.diag()
         * &sampler.net.layers[1].variance.slice(s![..sampler.net.hidden()[0]]);
-    (100.0 + knob("AS", 2.0) * evidence.mapv(f64::ln_1p).pow2().sum()).min(10_000.0) as usize
+    (100.0 + evidence.mapv(f64::ln_1p).pow2().sum()).min(10_000.0) as usize
 }
 
 impl Scorer<'_> {
@@ -91,12 +90,8 @@ impl Scorer<'_> {
         let keys: Vec<_> = standard.outer_iter().zip(groups).map(key).collect();
         let streams = Streams::new(|lane| keys[lane / GROUP % keys.len()].with((lane % GROUP) as u64));
         let mut tile = Tile::new(sampler, standard.view(), batch.values.view(), GROUP);
-        let faintest =
-            knob("AF", 1.0) * f64::from(sampler.hidden[0].lateral.strongest_evidence().max(1.0)).recip();
+        let faintest = f64::from(sampler.hidden[0].lateral.strongest_evidence().max(1.0)).recip();
         let mut path = Tempered { chains: Chains::new(sampler, &mut tile, streams)?, faintest };
-        if knob("AM", 0.0) > 0.0 {
-            path.chains.moves = &[Move::Collapse];
-        }
 
         path.chains.forget();
         let logs = match self.causes {

@@ -19,6 +19,16 @@ pub(crate) fn knob(name: &str, usual: f64) -> f64 {
     std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(usual)
 }
 
+/// The width of the field's centre at first and at last, as shares of the sheet's longer side, and in units.
+const WIDTHS: [f64; 2] = [0.15, 0.035];
+const NARROWEST: f64 = 0.8;
+
+/// Its surround is this many times as wide.
+const SURROUND: f64 = 3.0;
+
+/// Its strongest wave at first. At one, the field would have no bounds.
+const STRENGTH: f64 = 0.98;
+
 #[derive(Clone, Copy)]
 pub(super) struct Sheet {
     shape: [usize; 2],
@@ -69,9 +79,9 @@ impl Sheet {
     /// `L`, at this share of the way through the field's life.
     pub fn field_root(self, done: f64) -> Array2<f64> {
         let longest = self.shape[0].max(self.shape[1]) as f64;
-        let (first, last) = (knob("W0", 0.15) * longest, knob("W1", 1.0));
+        let (first, last) = (WIDTHS[0] * longest, (WIDTHS[1] * longest).max(NARROWEST));
         let width = first * (last / first).powf(done);
-        let strength = knob("K", 0.9) * (1.0 - done.powf(knob("KP", 2.0)));
+        let strength = STRENGTH * (1.0 - done.powi(4));
         let frequencies = |wave: usize| {
             [0, 1].map(|axis| TAU * self.offset(0, wave)[axis] as f64 / self.shape[axis] as f64)
         };
@@ -79,10 +89,9 @@ impl Sheet {
             .map(|wave| {
                 let [down, across] = frequencies(wave);
                 let bell = |width: f64| (-0.5 * width * width * (down * down + across * across)).exp();
-                bell(width) - bell(knob("WR", 3.0) * width)
+                bell(width) - bell(SURROUND * width)
             })
             .collect();
-        // The field is a proper distribution while its strongest wave stays below one.
         let gain = strength / spectrum.iter().fold(f64::MIN_POSITIVE, |most, &power| most.max(power));
         let profile = Array2::from_shape_fn(self.shape, |(down, across)| {
             let wave = |(wave, power): (usize, &f64)| {
@@ -125,6 +134,12 @@ impl Options {
             return Err(Error::option(
                 "topographic",
                 "needs learning by em, and a lowest layer without gates",
+            ));
+        }
+        if self.topographic && self.preprocessing.whitens().is_some() {
+            return Err(Error::option(
+                "topographic",
+                "orders units by the data's correlations, which whitening removes",
             ));
         }
         if self.field_radius.is_some() && self.preprocessing.rotates() {

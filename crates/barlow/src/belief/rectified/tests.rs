@@ -115,7 +115,12 @@ fn missing_values_pass_gewekes_test() {
 #[test]
 fn the_further_moves_pass_gewekes_test() {
     use Unit::*;
-    for units in [[Rectified; 3], [Probit, Saturating, Linear], [Saturating, Rectified, Probit], [Piecewise, Probit, Piecewise]] {
+    for units in [
+        [Rectified; 3],
+        [Probit, Saturating, Linear],
+        [Saturating, Rectified, Probit],
+        [Piecewise, Probit, Piecewise],
+    ] {
         geweke(&units, &[Move::Collapse], 0.0);
         geweke(&units, &[Move::Pairs], 0.0);
     }
@@ -132,7 +137,8 @@ fn threads_do_not_change_a_bit() {
             .fit(&data, &run)
             .unwrap();
         assert_eq!(net.outcome().unwrap().stop, Stop::PassLimit);
-        let brief = InferOptions { n_draws: 16, thin: 1, warmup: 4, keep_draws: true, ..InferOptions::default() };
+        let brief =
+            InferOptions { n_draws: 16, thin: 1, warmup: 4, keep_draws: true, ..InferOptions::default() };
         (
             net.save(),
             net.infer(&data, &brief, &run).unwrap(),

@@ -37,7 +37,8 @@ impl Unit {
     /// The biases of a new unit's state and gate. Most kinds start mostly silent.
     pub(super) fn first_biases(self) -> [f64; 2] {
         match self {
-            Self::Linear | Self::Experts => [0.0, 0.0],
+            Self::Linear => [0.0, 0.0],
+            Self::Experts => [1.0, 0.0],
             Self::Gated => [1.0, -1.0],
             _ => [-1.0, -1.0],
         }

@@ -13,6 +13,9 @@ use crate::{
     learn::{Block, Score},
 };
 
+/// A chain that starts from a guess needs this many times less warming up.
+const GUESS_SAVING: usize = 4;
+
 /// A block's rows and their chains.
 pub(super) struct Visited {
     tiles: Vec<Tile>,
@@ -67,11 +70,7 @@ impl Visited {
                 chains.moves = &[crate::model::Move::Collapse];
             }
             if let Some(sweeps) = warm_up {
-                chains.begin(
-                    guesser,
-                    if guesser.is_some() { sweeps / super::sheet::knob("SD", 4.0) as usize } else { sweeps },
-                    run,
-                )?;
+                chains.begin(guesser, if guesser.is_some() { sweeps / GUESS_SAVING } else { sweeps }, run)?;
             }
             chains.advance(sweeps - 1, run)?;
             let mut surprise = score.is_some().then(Lanes::default);
