@@ -30,7 +30,7 @@ class Posterior:
     mean, sd : list of ndarray
         The mean and standard deviation.
     active : list of ndarray
-        The probability that the output is above zero.
+        The probability that the output is above zero or, for a unit with a gate, that it is passed.
     ess : list of ndarray
         The effective sample size: how many independent draws the mean is worth.
     r_hat : list of ndarray

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
@@ -49,7 +50,8 @@ class RectifiedGaussianNetBase(SampledDensity):
         others that describe the net, such as `knots` or `lateral_radius`.
         """
         groups = {"weights": weights, "biases": biases, "variances": variances}
-        return cls._given_layers({"units": units, **options}, groups)
+        hidden = [len(np.atleast_2d(matrix)) for matrix in weights] or [1]
+        return cls._given_layers({"hidden": hidden, "units": units, **options}, groups)
 
     def transform(self, X: ArrayLike) -> Floats:
         """The lowest layer's posterior means, or with `inference="one_pass"` a quick guess at them.

@@ -159,7 +159,7 @@ def test_sources_are_found_through_gaps_and_from_batches():
     holed = np.where(np.random.default_rng(0).random(X.shape) < 0.2, np.nan, X)
     model, streamed = ICA(random_state=0).fit(holed), ICA(random_state=0)
     assert confusion(model, mixing) < 0.1
-    assert model.likelihood(holed[:50]).kind == "bound"
+    assert model.likelihood(holed[:50]).kind == "estimate"
     for batch in np.split(X, 200):
         streamed.partial_fit(batch)
     assert confusion(streamed, mixing) < 0.1
@@ -205,7 +205,10 @@ def test_overcomplete_recognition_is_close_to_the_true_posterior():
     evidence = integrate.trapezoid(joint, third)
     mean = integrate.trapezoid(joint * third, third) / evidence
     sd = np.sqrt(integrate.trapezoid(joint * third**2, third) / evidence - mean**2)
-    posterior, gap = model.infer(X), np.log(evidence) - model.score_samples(X)
+    posterior, gap = model.infer(X), np.log(evidence) - model.likelihood(X, "bound").values
+    for method in ("annealing", "reverse"):
+        annealed = model.likelihood(X, method, n_samples=2000)
+        assert_allclose(annealed.values, np.log(evidence), atol=0.03)
     assert 0 < gap.min() < gap.max() < 0.3
     assert np.abs((posterior.mean[0][:, 2] - mean) / sd).max() < 0.3
     assert 0.75 < np.median(posterior.sd[0][:, 2] / sd) < 1

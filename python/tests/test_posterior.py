@@ -1,5 +1,7 @@
 """The sampler against closed forms and numerical integration."""
 
+import itertools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -12,7 +14,10 @@ OUTPUTS = {
     "saturating": lambda y: np.clip(y, 0, 1),
     "probit": lambda y: (y > 0).astype(float),
     "linear": lambda y: y,
+    "piecewise": lambda y: np.select([y < -0.5, y < 1], [-0.3, 1.5 * y], 2 - 0.2 * y),
 }
+REGIMES = {"knots": [-0.5, 1], "slopes": [0, 1.5, -0.2], "intercepts": [-0.3, 0, 2]}
+MOVES = ["gibbs", "collapse", "pairs", "tempering"]
 DRAWS = 40_000
 
 
@@ -30,9 +35,11 @@ def test_two_layer_posteriors_match_numerical_integration(lower, top):
     g1, g2 = np.array([[1.0, 0.5, -0.3], [0.7, 1.1, 0.4]]), np.array([[0.9, -0.8]])
     b0, b1, b2 = np.array([0.1, -0.2, 0.0]), np.array([-0.4, 0.3]), np.array([0.2])
     v0, v1, v2 = np.array([0.3, 0.5, 0.4]), np.array([1.0, 0.7]), np.array([1.2])
-    net = RectifiedGaussianNet.from_parameters([g1, g2], [b0, b1, b2], [v0, v1, v2], (lower, top))
+    regimes = REGIMES if "piecewise" in (lower, top) else {}
+    net = RectifiedGaussianNet.from_parameters([g1, g2], [b0, b1, b2], [v0, v1, v2], (lower, top), **regimes)
     X = np.array([[1.2, 0.9, 0.1], [-0.5, 0.0, 0.3], [np.nan, 1.5, np.nan], [np.nan] * 3])
-    posterior = net.infer(X, DRAWS)
+    posteriors = [net.infer(X, DRAWS, moves=move) for move in MOVES]
+    likelihoods = [net.likelihood(X, way, n_samples=4000) for way in ("annealing", "reverse")]
 
     grid = np.arange(-8, 8, 0.1) + 0.05
     y = np.meshgrid(grid, grid, grid, indexing="ij", sparse=True)
@@ -46,8 +53,14 @@ def test_two_layer_posteriors_match_numerical_integration(lower, top):
             for i in np.flatnonzero(~np.isnan(x))
         )
         p = np.exp(-0.5 * (prior + sum(errors)))
+        scales = np.sqrt(2 * np.pi * np.r_[v0[~np.isnan(x)], v1, v2]).prod()
+        for found in likelihoods:
+            exact = np.log(p.sum() * 0.1**3 / scales)
+            assert found.values[row] == pytest.approx(exact, abs=4 * found.errors[row] + 0.003)
+            assert found.errors[row] < 0.01
         p /= p.sum()
-        for output, (layer, unit) in zip(f, [(0, 0), (0, 1), (1, 0)], strict=True):
+        units = zip(f, [(0, 0), (0, 1), (1, 0)], strict=True)
+        for (output, (layer, unit)), posterior in itertools.product(units, posteriors):
             mean = (p * output).sum()
             sd = np.sqrt((p * (output - mean) ** 2).sum())
             error = 5 / np.sqrt(posterior.ess[layer][row, unit])
@@ -58,6 +71,38 @@ def test_two_layer_posteriors_match_numerical_integration(lower, top):
                 (p * (output > 0)).sum(), abs=error / 2
             )
             assert posterior.r_hat[layer][row, unit] < 1.01
+
+
+@pytest.mark.parametrize("kind", ["gated", "soft_rectified", "experts"])
+def test_gates_match_the_sum_over_their_settings(kind):
+    """With its gates set, a layer is factor analysis."""
+    g, noise = np.array([[1.0, 0.5, -0.3], [0.7, 1.1, 0.4], [-0.2, 0.3, 1.0]]), [0.3, 0.5, 0.4]
+    bias, variance = np.array([0.8, -0.4, 0.3]), np.array([1.0, 0.7, 0.4])
+    if kind == "experts":
+        gates, settings = ([0.3], [0.6]), np.eye(3)
+        chances = np.diff(stats.norm(0.3, 0.6**0.5).cdf(stats.norm.ppf(np.arange(4) / 3)))
+    else:
+        gates = ([-0.5, 0.2, 1], [1, 2, 0.5]) if kind == "gated" else ([], [])
+        means, variances = gates if kind == "gated" else (bias, variance)
+        on = stats.norm.sf(0, means, np.sqrt(variances))
+        settings = np.array([*itertools.product([0, 1], repeat=3)])
+        chances = np.where(settings, on, 1 - on).prod(axis=1)
+    layers = [np.zeros(3), np.r_[bias, gates[0]]], [noise, np.r_[variance, gates[1]]]
+    net = RectifiedGaussianNet.from_parameters([g], *layers, kind, n_experts=3)
+
+    for x in np.array([[1.2, 0.9, 0.1], [-0.5, 0, 2], [np.nan, 1.5, np.nan]]):
+        joint, means, seen = [], [], np.r_[[False] * 3, ~np.isnan(x)]
+        for setting, chance in zip(settings, chances, strict=True):
+            loadings = np.hstack([np.eye(3), g]) * setting[:, None]
+            mean, covariance = bias @ loadings, loadings.T * variance @ loadings + np.diag([0, 0, 0, *noise])
+            density = stats.multivariate_normal(mean[seen], covariance[np.ix_(seen, seen)])
+            joint.append(chance * density.pdf(x[seen[3:]]))
+            means.append(conditioned(mean, covariance, np.r_[[np.nan] * 3, x])[0][:3])
+        posterior, shares = net.infer([x], DRAWS), np.array(joint) / sum(joint)
+        assert_allclose(posterior.mean[0][0], shares @ means, atol=0.015)
+        assert_allclose(posterior.active[0][0], shares @ settings, atol=0.015)
+        assert net.likelihood([x], n_samples=4000).mean == pytest.approx(np.log(sum(joint)), abs=0.02)
+    assert_allclose((net.sample(DRAWS)[1][0] != 0).mean(axis=0), chances @ settings, atol=0.012)
 
 
 def test_linear_units_give_factor_analysis_with_explaining_away():
@@ -104,6 +149,11 @@ def test_imputation_through_preprocessing_matches_the_models_own_gaussian(option
         exact = stats.lognorm(sd, loc=-offset, scale=np.exp(mean))
         mean, sd = exact.mean(), exact.std()
     filled, spread = net.impute([x], return_std=True, n_draws=DRAWS)
+    for row in (x, X[1]):
+        seen = ~np.isnan(row)
+        density = stats.multivariate_normal(samples.mean(axis=0)[seen], np.cov(samples[:, seen].T))
+        exact = density.logpdf(forward(row[seen])) - ("log" in options) * forward(row[seen]).sum()
+        assert net.likelihood([row], n_samples=4000).mean == pytest.approx(exact, abs=0.04)
     assert_allclose((filled[0, np.isnan(x)] - mean) / sd, 0, atol=0.03)
     assert_allclose(spread[0, np.isnan(x)], sd, rtol=0.02)
 
@@ -120,6 +170,10 @@ def test_the_objective_is_the_likelihood_where_the_bound_is_tight(missing):
         for x in X
         if (seen := ~np.isnan(x)).any()
     ]
+    found = net.likelihood(X[~np.isnan(X).all(axis=1)], n_samples=64)
+    assert found.kind == "estimate"
+    assert found.mean == pytest.approx(np.mean(exact), abs=0.005)
+    assert 0.85 < ((found.values - exact) / found.errors).std() < 1.2
     assert net.history_[-5:].mean() == pytest.approx(np.sum(exact) / len(X), abs=0.06)
 
 
@@ -130,6 +184,9 @@ def test_a_row_gets_the_same_answer_in_any_company(net, bars):
     assert_array_equal(net.transform(X[::-1]), whole[::-1])
     assert_array_equal(np.vstack([net.transform(part) for part in np.split(X, [1, 2, 19])]), whole)
     assert_array_equal(net.infer(X).mean[0], whole)
+    assert_array_equal(net.score_samples(X[::-1]), net.score_samples(X)[::-1])
+    for options in ({"moves": MOVES}, {"start": "learned"}):
+        assert_array_equal(net.infer(X[7:9], **options).mean[0], net.infer(X, **options).mean[0][7:9])
 
 
 def test_the_effective_sample_size_predicts_the_error_of_the_mean(net, bars):

@@ -125,10 +125,27 @@ def test_the_bound_is_the_best_of_its_family_and_below_the_likelihood():
         return stats.norm.pdf(z) * stats.multivariate_normal.pdf(y, cov=covariance)
 
     best, posterior = optimize.minimize(lambda q: -bound(q), np.zeros(6)), model.infer([y])
-    assert model.score([y]) == pytest.approx(-best.fun, abs=1e-4)
+    assert model.likelihood([y], "bound").mean == pytest.approx(-best.fun, abs=1e-4)
     assert_allclose(np.hstack(posterior.mean)[0], best.x[:3], atol=1e-3)
     assert_allclose(np.hstack(posterior.sd)[0], np.exp(best.x[3:] / 2), atol=1e-3)
-    assert 0 < np.log(integrate.quad(joint, -8, 8)[0]) - model.score([y]) < 0.1
+    assert 0 < np.log(integrate.quad(joint, -8, 8)[0]) + best.fun < 0.1
+
+
+@pytest.mark.parametrize("prior", [stats.norm, stats.laplace(scale=0.5**0.5)])
+def test_the_annealed_likelihood_matches_quadrature(prior):
+    G, H = np.array([[1, 0.3], [-0.2, 1], [0.6, 0.7]]), np.array([[0.9, 0.5, -0.7]])
+    name, bias = "gaussian" if prior is stats.norm else "laplace", np.array([0.2, -0.3, 1])
+    model = VarianceHierarchy.from_parameters(G, H, 0.1, biases=bias, prior=name)
+    for y in np.array([[2, -0.7], [0, 0.1], [np.nan, 4]]):
+        seen = G[:, ~np.isnan(y)]
+
+        def joint(z, y=y, seen=seen):
+            y = y[~np.isnan(y)]
+            covariance = seen.T * np.exp(bias + z * H[0]) @ seen + 0.1 * np.eye(len(y))
+            return prior.pdf(z) * stats.multivariate_normal.pdf(y, cov=covariance)
+
+        exact = np.log(integrate.quad(joint, -10, 10, points=[0])[0])
+        assert model.likelihood([y], n_samples=4000, n_steps=200).mean == pytest.approx(exact, abs=0.02)
 
 
 def test_the_mode_is_stationary():
@@ -146,7 +163,8 @@ def test_a_column_that_is_missing_is_as_one_that_was_never_there():
     X, G = model.sample(30)[0], model.components_
     narrow = VarianceHierarchy.from_parameters(G[:, 2:], model.multipliers_, 0.01)
     X[:, :2] = np.nan
-    assert_allclose(model.score_samples(X), narrow.score_samples(X[:, 2:]), atol=0.05)
+    bounds = model.likelihood(X, "bound"), narrow.likelihood(X[:, 2:], "bound")
+    assert_allclose(bounds[0].values, bounds[1].values, atol=0.05)
 
 
 def test_the_temporal_bound_is_exact_where_the_multipliers_do_nothing():
@@ -187,11 +205,11 @@ def test_learning_ends_where_finite_differences_of_the_bound_vanish():
         up, down = (
             VarianceHierarchy.from_parameters(
                 **found | {name: values + sign * step}, mean=model.mean_
-            ).score(X)
+            ).likelihood(X, "bound").mean
             for sign in (1, -1)
         )
         assert abs(up - down) / 0.02 < 0.02
-        assert max(up, down) < model.score(X) + 1e-4
+        assert max(up, down) < model.likelihood(X, "bound").mean + 1e-4
 
 
 def test_persistence_is_learned_and_helps_along_each_place_of_a_video():
@@ -208,7 +226,9 @@ def test_persistence_is_learned_and_helps_along_each_place_of_a_video():
         for on in (True, False)
     )
     assert_allclose(slow.persistence_, 0.9, atol=0.05)
-    assert slow.score(video[1000:]) > plain.score(video[1000:]) + 0.3
+    assert slow.score(video[1000:]) > plain.likelihood(video[1000:], "bound").mean + 0.3
+    with pytest.raises(ValueError, match="must be bound"):
+        slow.likelihood(video[1000:], "annealing")
     alone = slow.transform(video[1000:1100, :, 4:8])
     assert_allclose(slow.transform(video[1000:1100])[1::3], alone, atol=1e-4)
     with pytest.raises(ValueError, match="temporal needs rows that follow"):

@@ -204,7 +204,7 @@ def test_variational_learning_finds_the_atoms_and_the_noise():
     assert model.noise_variance_ == pytest.approx(0.09, rel=0.1)
     assert_allclose(model.scales_, [3, 2, 1, 1], rtol=0.15)
     assert_allclose(model.transform(X[:9]), model.infer(X[:9]).mean[0])
-    assert model.score(X) == pytest.approx(model.history_[-1], abs=0.01)
+    assert model.likelihood(X, "bound").mean == pytest.approx(model.history_[-1], abs=0.01)
     assert model.score(X) > SparseCoding(4, random_state=0).fit(X).score(X)
 
 
@@ -231,7 +231,10 @@ def test_the_posterior_and_the_bound_are_close_to_quadrature(prior, positive, ga
         assert_allclose(model.impute([row])[0, 1], (mean @ atoms)[1] if gap else row[1], atol=0.08)
         if not positive:
             assert_allclose(posterior.draws[0].std(axis=0), posterior.sd[0], rtol=0.06)
-            assert 0 < np.log(joint.sum() * 0.03**2) - model.score_samples([row])[0] < 0.15
+            exact, annealed = np.log(joint.sum() * 0.03**2), model.likelihood([row], n_samples=4000)
+            assert 0 < exact - model.likelihood([row], "bound").mean < 0.15
+            assert annealed.mean == pytest.approx(exact, abs=4 * annealed.errors[0] + 1e-3)
+            assert annealed.errors[0] < 0.005
 
 
 @pytest.mark.parametrize(

@@ -2,14 +2,15 @@
 //!
 //! A child with expectation `m` and state `y` weighs on its parents by `N(y; m, s^2)` if it is active, and by
 //! `Phi(-m / s)` if it is silent. Each parent is proposed from the conditional in which the logarithms of those terms
-//! are parabolas that touch them at its present output, and put to Metropolis's test. The silent children are then
-//! drawn afresh below zero.
+//! are parabolas that touch them at its present output, and put to Metropolis's test. A probit parent has only one
+//! other output, and is drawn exactly. The silent children are then drawn afresh below zero. A probit child is
+//! integrated out on either side.
 
 use fearless_simd::{Level, Simd, dispatch};
 use ndarray::ArrayView2;
 
 use crate::{
-    Couplings, Lanes, LayerState, Streams,
+    Activation, Couplings, Lanes, LayerState, Streams,
     conditional::Conditional,
     pieces::{BELL, Choice, SQRT_TAU},
     special::{exp2_negative, ln, mills_ratio},
@@ -28,7 +29,14 @@ struct Term<S: Simd> {
 impl<S: Simd> Term<S> {
     /// `state` is `y / s`.
     #[inline(always)]
-    fn at(z: Vector<S>, state: Vector<S>) -> Self {
+    fn at(z: Vector<S>, state: Vector<S>, is_probit: bool) -> Self {
+        let side = state.above(if is_probit { 0.0 } else { f32::INFINITY }).select(-1.0, 1.0);
+        let term = Self::flat_below(z * side, state * side);
+        Self { z, slope: term.slope * side, ..term }
+    }
+
+    #[inline(always)]
+    fn flat_below(z: Vector<S>, state: Vector<S>) -> Self {
         let (height, tail) = (exp2_negative(z * z * BELL), mills_ratio(z.abs(), 1.0 / SQRT_TAU));
         let (is_likely, is_active, error) = (z.negative(), state.above(0.0), state - z);
         let share = is_likely.select((-tail).mul_add(height, 1.0), tail);
@@ -65,13 +73,15 @@ pub struct Children {
     /// Over the children's standard deviations, parent by parent.
     weights: Vec<f32>,
     sd: Vec<f32>,
+    are_probit: bool,
 }
 
 impl Children {
     /// `weights` has a row for each parent.
-    pub fn new(weights: ArrayView2<f64>, sd: &[f32]) -> Self {
+    pub fn new(weights: ArrayView2<f64>, children: &Couplings) -> Self {
+        let (sd, are_probit) = (children.sd(), *children.activation() == Activation::Probit);
         let weights = weights.indexed_iter().map(|((_, child), &weight)| weight as f32 / sd[child]).collect();
-        Self { weights, sd: sd.to_vec() }
+        Self { weights, sd: sd.to_vec(), are_probit }
     }
 
     /// Updates each parent, which has no gate, and then the silent children. Each layer comes with its top-down
@@ -99,7 +109,7 @@ impl Children {
         let (mut states, mut terms) = (Vec::with_capacity(count), Vec::with_capacity(count));
         for ((state, mean), sd) in children.iter().zip(child_means).zip(&self.sd) {
             states.push(state.load(simd) * sd.recip());
-            terms.push(Term::at(mean.load(simd) * sd.recip(), states[terms.len()]));
+            terms.push(Term::at(mean.load(simd) * sd.recip(), states[terms.len()], self.are_probit));
         }
         let (mut moved, mut uniforms) = (terms.clone(), [Lanes::default(); 2]);
 
@@ -107,18 +117,26 @@ impl Children {
             streams.fill_uniform(simd, &mut uniforms);
             let prior = Conditional::prior(parent_means[parent].load(simd), couplings.sd()[parent]);
             let old = parents.outputs[parent].load(simd);
-            let forward = touching(prior, &terms, weights, old);
+            let (forward, is_probit) =
+                (touching(prior, &terms, weights, old), *activation == Activation::Probit);
             let proposed = forward.draw_apart(activation, uniforms[0].load(simd));
-            let (new, mut gain) = (activation.output(proposed), prior.drive);
+            let new = if is_probit { old.above(0.5).select(0.0, 1.0) } else { activation.output(proposed) };
+            let mut gain = prior.drive;
             for (((moved, term), &state), &weight) in moved.iter_mut().zip(&terms).zip(&states).zip(weights) {
-                *moved = Term::at((new - old).mul_add(weight, term.z), state);
+                *moved = Term::at((new - old).mul_add(weight, term.z), state, self.are_probit);
                 gain = gain + (moved.log - term.log);
             }
-            let back = touching(prior, &moved, weights, new);
-            gain = gain + (back.gain(old) - back.log_mass(activation))
-                - (forward.gain(new) - forward.log_mass(activation));
-            let is_kept = gain.above(ln(uniforms[1].load(simd)));
-            let state = is_kept.select(proposed, parents.states[parent].load(simd));
+            let (is_kept, state) = if is_probit {
+                let state = Conditional { drive: gain / (new - old), ..prior }
+                    .draw_apart(activation, uniforms[1].load(simd));
+                ((state * (new - 0.5)).above(0.0), state)
+            } else {
+                let back = touching(prior, &moved, weights, new);
+                gain = gain + (back.gain(old) - back.log_mass(activation))
+                    - (forward.gain(new) - forward.log_mass(activation));
+                let is_kept = gain.above(ln(uniforms[1].load(simd)));
+                (is_kept, is_kept.select(proposed, parents.states[parent].load(simd)))
+            };
             parents.states[parent].store(state);
             parents.outputs[parent].store(is_kept.select(new, old));
             for (term, moved) in terms.iter_mut().zip(&moved) {
@@ -133,10 +151,12 @@ impl Children {
 
         for ((child, term), &sd) in children.iter_mut().zip(&terms).zip(&self.sd) {
             streams.fill_uniform(simd, &mut uniforms[..1]);
-            let prior = Conditional::prior(term.z * sd, sd);
+            let state = child.load(simd);
+            let side = state.above(0.0).select(-1.0, 1.0);
+            let prior = Conditional::prior(term.z * side * sd, sd);
             let below = [prior.span([f32::NEG_INFINITY, 0.0], [0.0; 2], prior.drive)];
-            let (state, fresh) = (child.load(simd), Choice::among(&below, uniforms[0].load(simd)).state());
-            child.store(state.above(0.0).select(state, fresh));
+            let fresh = Choice::among(&below, uniforms[0].load(simd)).state() * side;
+            child.store(if self.are_probit { fresh } else { state.above(0.0).select(state, fresh) });
         }
     }
 }

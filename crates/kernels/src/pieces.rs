@@ -151,7 +151,7 @@ impl<S: Simd> Span<S> {
         let from_high = mean.above(0.5 * low + 0.5 * high);
         let (edge, step) = (from_high.select(high, low), from_high.select(-sd, sd));
         let (z, one) = ((mean - edge) / step, Vector::splat(sd.simd(), 1.0));
-        let (mut piece, mut beyond) = (Piece::half_line(edge, step, z), one - one);
+        let (mut piece, mut beyond) = (Piece::half_line(edge, step, z), Vector::splat(sd.simd(), 0.0));
         if (high - low).is_finite() {
             let width = one * (high - low) / sd;
             let drop = width * width.mul_add(-0.5, z) - piece.weight.exponent;

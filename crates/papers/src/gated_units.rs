@@ -49,7 +49,8 @@ fn trial(unit: Unit, count: usize, run: &Run) -> Result<Trial> {
     let net = Options { hidden: vec![24], units: Some(vec![unit]), ..Options::default() }
         .fit(&Data::rows(training)?, run)?;
     let (new, components) = (Data::rows(new)?, net.components());
-    let cosines = unit_rows(&objects).dot(&unit_rows(&components).t());
+    // A unit whose sizes are negative has negative weights.
+    let cosines = unit_rows(&objects).dot(&unit_rows(&components).t()).abs();
     let best = |object: usize| {
         (0..components.nrows()).max_by(|&a, &b| cosines[(object, a)].total_cmp(&cosines[(object, b)]))
     };

@@ -13,10 +13,12 @@ use ndarray::{Array1, Array2, Axis, s};
 
 use crate::{Effort, Findings};
 
-const SWEEPS: usize = 200;
+const SWEEPS: usize = 100;
 const CHAINS: usize = 4;
 const JUDGED_PATCHES: usize = 4000;
 const NOISE: f64 = 0.5;
+const WAYS: [(Move, Start); 3] =
+    [(Move::Gibbs, Start::Prior), (Move::Collapse, Start::Prior), (Move::Gibbs, Start::Learned)];
 
 /// A net for so many patches of bars. Each layer of probit units above the bars says which way those below it lie.
 fn joined(patches: usize, upper: &[usize]) -> Result<RectifiedGaussianNet> {
@@ -64,7 +66,7 @@ fn errors(
     run: &Run,
 ) -> Result<[Array1<f64>; 2]> {
     let samples = net.sample(images, run)?;
-    let options = InferOptions { thin: 1, keep_draws: true, start: Some(Start::Prior), ..options };
+    let options = InferOptions { thin: 1, keep_draws: true, ..options };
     let posterior = net.infer(&Data::rows(samples.data.view())?, &options, run)?;
     Ok([0, 1].map(|level| {
         let draws = posterior.layers[level].draws.as_ref().expect("they were kept");
@@ -83,38 +85,42 @@ fn sweeps_until(errors: &Array1<f64>, limit: f64) -> String {
 }
 
 pub(crate) fn reproduce(effort: Effort, run: &Run) -> Result<Findings> {
-    let header = [
-        "patches",
-        "hidden layers",
-        "wrong orientations",
-        "bars settle: gibbs",
-        "collapse",
-        "orientations settle: gibbs",
-        "collapse",
-    ];
-    let (mut table, mut series) = (vec![header.map(String::from).to_vec()], [Vec::new(), Vec::new()]);
+    let header =
+        ["patches", "hidden layers", "wrong orientations", "sweeps for the bars", "for the orientations"];
+    let (mut table, mut series) = (vec![header.map(String::from).to_vec()], WAYS.map(|_| Vec::new()));
     for (patches, label) in [(1_usize, "1 patch"), (4, "4 patches"), (16, "16 patches")] {
         for upper in [vec![1], vec![patches, 1], vec![patches, patches.div_ceil(4), 1]] {
             let (net, images) = (joined(patches, &upper)?, effort.images.min(JUDGED_PATCHES / patches));
-            let with = |other: Move, warmup, sweeps: usize| {
-                let options = InferOptions {
-                    n_draws: CHAINS * sweeps,
-                    warmup,
-                    moves: Some(vec![other]),
-                    ..InferOptions::default()
-                };
-                errors(&net, images, options, run)
+            let with = |(other, start): (Move, Start), warmup, sweeps: usize| {
+                let (moves, start) = (Some(vec![other]), Some(start));
+                errors(
+                    &net,
+                    images,
+                    InferOptions {
+                        n_draws: CHAINS * sweeps,
+                        warmup,
+                        moves,
+                        start,
+                        ..InferOptions::default()
+                    },
+                    run,
+                )
             };
-            let settled =
-                with(Move::Collapse, 5 * SWEEPS, 50)?.map(|errors| errors.sum() / errors.len() as f64);
-            let curves = [with(Move::Gibbs, 0, SWEEPS)?, with(Move::Collapse, 0, SWEEPS)?];
+            let settled = with(WAYS[1], 5 * SWEEPS, 50)?.map(|errors| errors.sum() / errors.len() as f64);
+            let curves = WAYS.map(|way| with(way, 0, SWEEPS)).into_iter().collect::<Result<Vec<_>>>()?;
             let mut row = vec![
                 patches.to_string(),
                 (upper.len() + 1).to_string(),
                 format!("{:.1}%", 100.0 * settled[1]),
             ];
             for (level, limit) in [1.1 * settled[0], settled[1] + 0.05].into_iter().enumerate() {
-                row.extend(curves.iter().map(|curve| sweeps_until(&curve[level], limit)));
+                row.push(
+                    curves
+                        .iter()
+                        .map(|curve| sweeps_until(&curve[level], limit))
+                        .collect::<Vec<_>>()
+                        .join(" / "),
+                );
             }
             table.push(row);
             for (series, [_, orientations]) in series.iter_mut().zip(&curves).filter(|_| upper.len() == 2) {
@@ -125,15 +131,17 @@ pub(crate) fn reproduce(effort: Effort, run: &Run) -> Result<Findings> {
     }
     let method = format!(
         "Each net explains its own samples: patches of bars under noise of {NOISE}. With two hidden layers, one unit sets the orientation of all patches. With \
-         more, each patch has its own, which follows its parent 98% of the time. Chains start from the prior, untempered. Figures are the sweeps until the \
-         bars' squared error is within 10% of that in a long run, and until the share of wrong orientations is within 5 points of it."
+         more, each patch has its own, which follows its parent 98% of the time. Figures are the sweeps until the \
+         bars' squared error is within 10% of that in a long run, and until the share of wrong orientations is within 5 points of it. Each is for plain Gibbs sampling from the prior / with silent \
+         children integrated out / plain, from a learned start."
     );
     let mut findings = Findings::new("Do joined nets settle faster?", method, table);
-    let [plain, collapsed] =
+    let [plain, collapsed, guessed] =
         series.map(|series| Chart { axes: ["sweeps".into(), "wrong orientations (%)".into()], series });
     let panels = vec![
         findings.chart("settling-gibbs", "Redrawing one unit at a time", &plain),
         findings.chart("settling-collapse", "With silent children integrated out", &collapsed),
+        findings.chart("settling-learned", "From a learned start", &guessed),
     ];
     findings.page.sections.push(Section::new("Three hidden layers", "", panels));
     Ok(findings)

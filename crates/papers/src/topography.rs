@@ -46,6 +46,7 @@ fn trial(topographic: bool, images: usize, run: &Run) -> Result<Trial> {
         units: Some(vec![Unit::Rectified, Unit::Saturating]),
         sheet: Some(vec![1, 2 * PIXELS]),
         topographic,
+        nonnegative: true,
         preprocessing: Preprocessing { image_shape: Some(vec![2, PIXELS]), ..Preprocessing::default() },
         ..Options::default()
     };
@@ -92,7 +93,7 @@ pub(crate) fn reproduce(effort: Effort, run: &Run) -> Result<Findings> {
         "data",
         "field",
         "neighbours' cosine",
-        "farthest units'",
+        "half a side away",
         "detectors",
         "pixels to the next",
         "top unit",
@@ -115,8 +116,7 @@ pub(crate) fn reproduce(effort: Effort, run: &Run) -> Result<Findings> {
             format!("{:.1}%", 100.0 * usual(&|trial| trial.top_unit)),
             format!("{:.1}%", 100.0 * usual(&|trial| trial.matched_filter)),
         ]);
-        let weights = unit_rows(&trials[0].components);
-        let line = weights.flatten().insert_axis(Axis(0));
+        let line = trials[0].components.flatten().insert_axis(Axis(0));
         pictures.push((
             "stereo",
             name,
@@ -144,7 +144,7 @@ pub(crate) fn reproduce(effort: Effort, run: &Run) -> Result<Findings> {
     }
 
     let method = format!(
-        "A 1-64-64 net learns from {TRAINING_IMAGES} stereo pairs: medians over {} seeds, each judged on {} new ones. A detector's weights have a cosine \
+        "A 1-64-64 net with positive weights to the pixels learns from {TRAINING_IMAGES} stereo pairs: medians over {} seeds, each judged on {} new ones. A detector's weights have a cosine \
          above 0.8 with a dot. From one to the next on the ring, perfect order moves 0.5 pixels, and none 8. The top unit's posterior mean is split at \
          its median over the training pairs. The scenes are {PATCH} x {PATCH} patches of log intensity from {}, less their means.",
         effort.seeds, effort.images, effort.scenes_name

@@ -3,7 +3,7 @@
 
 use barlow::{
     Data, InferOptions, RectifiedGaussianNet, Result, Run,
-    model::{Start, descending},
+    model::{Move, Start, descending},
     prelude::*,
     rectified::{Learning, Options, Unit},
 };
@@ -95,6 +95,7 @@ impl Task<'_> {
             n_draws: 1,
             warmup: 9,
             thin: 1,
+            moves: Some(vec![Move::Gibbs]),
             start: Some(Start::Prior),
             keep_draws: true,
             ..InferOptions::default()

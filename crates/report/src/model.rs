@@ -140,6 +140,11 @@ pub fn model_report(model: &dyn Model, data: Option<&Data>, run: &Run) -> Result
             gallery: &gallery,
             components: model.components(),
             recognition,
+            sheet_width: header
+                .options
+                .get("sheet")
+                .and_then(|shape| shape[1].as_u64())
+                .map(|width| width as usize),
             is_binary: layout.binary.is_some(),
             samples: &samples,
             posterior,

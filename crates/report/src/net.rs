@@ -20,6 +20,8 @@ pub(crate) struct Study<'a> {
     pub components: Array2<f64>,
     /// The weights by which the lowest hidden layer guesses its states from the data.
     pub recognition: Option<Array2<f64>>,
+    /// The width of the sheet that the lowest hidden layer lies on, if it does.
+    pub sheet_width: Option<usize>,
     /// Whether the data is.
     pub is_binary: bool,
     pub samples: &'a Samples,
@@ -32,7 +34,14 @@ impl Study<'_> {
     pub fn activity(&self, level: usize) -> Array2<f64> {
         match &self.posterior {
             Some(posterior) => posterior.layers[level].active.clone(),
-            None => self.samples.causes[level].mapv(|output| f64::from(output > 0.0)),
+            None => {
+                // A unit that can be off is active whatever the sign of its output.
+                let (outputs, can_be_off) = (
+                    &self.samples.causes[level],
+                    self.samples.causes[level].iter().any(|&output| output == 0.0),
+                );
+                outputs.mapv(|output| f64::from(output > 0.0 || (can_be_off && output < 0.0)))
+            }
         }
     }
 
@@ -51,10 +60,13 @@ impl Study<'_> {
         let lengths = relative.pow2().sum_axis(Axis(1)).sqrt();
         let mut units = descending((&lengths * &self.spread(0)).view());
         units.retain(|&unit| lengths[unit] > 0.0);
+        let mut order = "strongest first";
+        if self.sheet_width.is_some() {
+            (units, order) = ((0..lengths.len()).collect(), "in their order on the sheet");
+        }
         let target = if self.is_binary { "the data's log-odds" } else { "the data" };
-        let mut text = format!(
-            "What each unit of the lowest hidden layer adds to {target} when it is active, strongest first."
-        );
+        let mut text =
+            format!("What each unit of the lowest hidden layer adds to {target} when it is active, {order}.");
         text += self.gallery.legend();
         if units.len() < lengths.len() {
             text += &format!(
@@ -63,13 +75,11 @@ impl Study<'_> {
                 lengths.len()
             );
         }
-        let caption = if units.len() > MOST_FEATURES {
-            format!("The strongest {MOST_FEATURES}")
-        } else {
-            String::new()
-        };
+        let caption =
+            if units.len() > MOST_FEATURES { format!("The first {MOST_FEATURES}") } else { String::new() };
         units.truncate(MOST_FEATURES);
         let across = ((2.25 * units.len() as f64).sqrt().ceil() as usize).max(12);
+        let across = self.sheet_width.filter(|width| (2..=32).contains(width)).unwrap_or(across);
         let mut panels =
             vec![self.gallery.features(&caption, self.components.view(), &units, across, FULL_WIDTH)];
         if let Some(weights) = &self.recognition {

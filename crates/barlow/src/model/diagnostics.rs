@@ -61,12 +61,17 @@ impl Traces {
 
     /// Each row's summary.
     pub fn summarise(&self, unit: usize) -> [Summary; Self::ROWS] {
+        self.summarise_by(unit, false)
+    }
+
+    /// The same, where a unit with a gate is active at any output but zero.
+    pub fn summarise_by(&self, unit: usize, has_gate: bool) -> [Summary; Self::ROWS] {
         let (trace, means, n) = (self.trace(unit), self.means(unit), self.length as f64);
         let centre = Lanes::from_fn(|lane| means[lane / Self::CHAINS] as f32);
         let centred: Vec<Lanes> =
             trace.iter().map(|x| Lanes::from_fn(|lane| x[lane] - centre[lane])).collect();
         let squares = by_row(&total(&centred, &centred, |x, y| x * y));
-        let active = by_row(&total(trace, trace, |x, _| f32::from(x > 0.0)));
+        let active = by_row(&total(trace, trace, |x, _| f32::from(x > 0.0 || (has_gate && x < 0.0))));
         let mixing = if self.length < 4 { [(f64::NAN, f64::NAN); Self::ROWS] } else { mixing(centred) };
         std::array::from_fn(|row| Summary {
             mean: means[row],

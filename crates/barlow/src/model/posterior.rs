@@ -45,7 +45,7 @@ pub struct InferOptions {
     /// Gibbs sweeps before a chain's first draw.
     #[schemars(range(min = 0, max = 1_000_000))]
     pub warmup: usize,
-    /// For a rectified net: what a sweep does. Auto means gibbs.
+    /// For a rectified net: what a sweep does. Auto means gibbs, and collapse too if an upper layer is probit.
     #[schemars(extend("auto" = true))]
     pub moves: Option<Vec<Move>>,
     /// For a rectified net: where chains start. Auto means prior, or with under 30 sweeps of warm-up the best guess.
@@ -83,7 +83,7 @@ pub struct LayerPosterior {
     pub mean: Array2<f64>,
     /// The standard deviation.
     pub sd: Array2<f64>,
-    /// The probability that the output is above zero.
+    /// The probability that the output is above zero or, for a unit with a gate, that it is passed.
     pub active: Array2<f64>,
     /// The effective sample size: how many independent draws the mean is worth.
     pub ess: Array2<f64>,

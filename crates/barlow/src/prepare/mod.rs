@@ -187,6 +187,11 @@ impl Preparation {
         Ok(rows)
     }
 
+    /// Whether a raw row misses any value that is modelled.
+    pub(crate) fn has_gaps(&self, raw: ArrayView1<f64>) -> bool {
+        self.varying.iter().any(|&column| raw[column].is_nan())
+    }
+
     /// These rows at the standard stage, with NaN left in place.
     pub(crate) fn standardise(&self, rows: &Rows, indices: &[usize]) -> Result<Array2<f64>> {
         self.standardise_within(rows, indices, FARTHEST)

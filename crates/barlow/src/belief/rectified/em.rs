@@ -11,13 +11,12 @@ use barlow_kernels::{
 use ndarray::{Array1, Array2, ArrayView1, Axis};
 
 use super::{
-    Unit,
+    Options, Unit,
     fit::{LEAST_NOISE, Task},
     guess::{Guess, Guesser},
     moments::Moments,
     net::{Layer, Net},
     sampler::{Affine, Sampler, lane_streams},
-    sheet::knob,
     visit::Visited,
 };
 use crate::{
@@ -26,8 +25,11 @@ use crate::{
 };
 
 /// While warming, only the lowest weights learn: the units stay sparse, and the noise stays high.
-pub(super) const WARMING_PASSES: usize = 70;
+const WARMING_PASSES: usize = 70;
 pub(super) const SETTLING_PASSES: usize = 15;
+
+/// A map takes this many times as long to order itself.
+const MAP_WARMING: usize = 3;
 
 /// The least noise at the start and end of warming, as a share of the data's variance.
 const WARM_NOISE: [f64; 2] = [0.35, 0.2];
@@ -54,6 +56,12 @@ const POOL_ROWS: usize = 12_288;
 
 /// Units whose weights are this much alike share one cause between them.
 const TWIN_COSINE: f64 = 0.97;
+
+impl Options {
+    pub(super) fn warming_passes(&self) -> usize {
+        WARMING_PASSES * if self.topographic { MAP_WARMING } else { 1 }
+    }
+}
 
 pub(super) struct Em<'a> {
     task: Task<'a>,
@@ -95,7 +103,7 @@ impl<'a> Em<'a> {
 
     /// For one batch of a stream, with steps that shrink once the stream is past warming.
     pub fn streaming(mut self, phase: Phase, guess: Option<&Guess>) -> Result<Self> {
-        let age = self.task.rows / (WARMING_PASSES * PASS_ROWS) as f64;
+        let age = self.task.rows / (self.task.options.warming_passes() * PASS_ROWS) as f64;
         self.lay_field(phase);
         let guesser = guess.map(|guess| Guesser::new(guess, &self.sampler)).transpose()?;
         Ok(Self { streaming: true, guesser, inverse_rate: self.inverse_rate * age.max(1.0).sqrt(), ..self })
@@ -133,9 +141,9 @@ impl<'a> Em<'a> {
             return Ok(());
         }
         match phase {
-            Phase::Warming(done) => self.least_noise.fill(
-                knob("N0", WARM_NOISE[0]) + done * (knob("N1", WARM_NOISE[1]) - knob("N0", WARM_NOISE[0])),
-            ),
+            Phase::Warming(done) => {
+                self.least_noise.fill(WARM_NOISE[0] + done * (WARM_NOISE[1] - WARM_NOISE[0]))
+            }
             // This costs as much as the regression, and changes slowly.
             _ if self.steps.is_multiple_of(8) => {
                 self.least_noise = unique_variance(layer, running.cause_variance().view()) * UNIQUE_NOISE
@@ -257,21 +265,13 @@ impl Learner for Em<'_> {
         self.learn_data_layer(&mut net.layers[0], phase)?;
         if !matches!(phase, Phase::Warming(_)) {
             for (layer, running) in net.layers.iter_mut().zip(&self.running).skip(1) {
-                layer.set_coefficients(&running.regress(knob("R1", RIDGE[1]))?);
+                layer.set_coefficients(&running.regress(RIDGE[1])?);
             }
             // A unit's scale trades off against its weights, and EM crawls along that valley unless
             // the variance is free too. `finish` folds it back into the weights.
-            if net.units[0].has_free_scale() {
-                net.layers[1].variance = self.running[1]
-                    .residual(&net.layers[1].coefficients())
-                    .mapv(|variance| variance.max(0.01));
-            }
-            if knob("UV", 0.0) > 0.0 {
-                for level in (2..net.layers.len()).filter(|level| net.units[level - 1].has_free_scale()) {
-                    net.layers[level].variance = self.running[level]
-                        .residual(&net.layers[level].coefficients())
-                        .mapv(|variance| variance.max(0.01));
-                }
+            for level in (1..net.layers.len()).filter(|level| net.units[level - 1].has_free_scale()) {
+                let residual = self.running[level].residual(&net.layers[level].coefficients());
+                net.layers[level].variance = residual.mapv(|variance| variance.max(0.01));
             }
             // An upper unit that is always active is a linear one, and crowds out those that group.
             for (layer, _) in net.layers[1..]
@@ -280,9 +280,7 @@ impl Learner for Em<'_> {
                 .skip(1)
                 .filter(|(_, unit)| **unit == Unit::Rectified)
             {
-                layer.bias.mapv_inplace(|bias| {
-                    bias.min(if phase == Phase::Settling { knob("CS", 0.0) } else { knob("CL", 0.0) })
-                });
+                layer.bias.mapv_inplace(|bias| bias.min(0.0));
             }
             if phase == Phase::Climbing
                 && self.steps.is_multiple_of(4)

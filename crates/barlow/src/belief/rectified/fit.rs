@@ -6,7 +6,7 @@ use ndarray::{Array1, Array2, Axis, Ix1, Ix2};
 use super::{
     Connections, Learning, Options, RectifiedGaussianNet,
     delta::Delta,
-    em::{Em, PASS_ROWS, SETTLING_PASSES, WARMING_PASSES},
+    em::{Em, PASS_ROWS, SETTLING_PASSES},
     guess::Guess,
     net::Net,
     sampler::Sampler,
@@ -100,7 +100,7 @@ impl Fit for Options {
                         Learning::Em => {
                             let stopping = Stopping::on_plateau(
                                 options.tol(columns),
-                                super::sheet::knob("WP", WARMING_PASSES as f64) as usize,
+                                options.warming_passes(),
                                 SETTLING_PASSES,
                                 options.max_iter(),
                             );
@@ -146,7 +146,12 @@ impl Fit for Options {
                 "given parameters are in the data's own units, so they take no preprocessing".into(),
             ));
         }
-        if columns == 0 || parameters.0.len() != 3 * layers + 2 {
+        // Learned connections are learned again.
+        let generative = parameters
+            .0
+            .keys()
+            .filter(|name| !name.starts_with("lateral") && !name.starts_with("recognition"));
+        if columns == 0 || generative.count() != 3 * layers + 2 {
             return Err(Error::Model(format!(
                 "{layers} weight matrices need {} biases and as many variances, none empty",
                 layers + 1
@@ -259,7 +264,7 @@ impl RectifiedGaussianNet {
             .map_or((0, Stop::Completed), |outcome| (outcome.history.len(), outcome.stop));
         let key = run.key("batch").with(batches as u64);
         let learn = |driver: Driver, task: Task| {
-            let warmed = task.rows / (WARMING_PASSES * PASS_ROWS) as f64;
+            let warmed = task.rows / (self.options.warming_passes() * PASS_ROWS) as f64;
             let phase =
                 if stop == Stop::Warming && warmed < 1.0 { Phase::Warming(warmed) } else { Phase::Climbing };
             let (objective, net) = match self.options.learning {

@@ -1,8 +1,10 @@
 //! Learned bottom-up weights, which guess each layer's outputs in one pass (section 10).
 //!
 //! ```text
-//! guess_l  =  clip([input_l, last frame's outputs_l, 1] A_l)
+//! guess  =  clip([input, max(last stage's guess, 0), last frame's outputs, 1] A)
 //! ```
+//!
+//! The paper has one stage. Two more let the units that it finds active explain the others away.
 //!
 //! The input is the guess at the layer below. For the lowest layer it is `(M + S_1^-1)^-1 r`, the code that linear units
 //! would give. That holds all that the data says of the layer, in terms that change little as the net learns.
@@ -11,25 +13,26 @@ use barlow_kernels::{
     Lanes, LayerState,
     linalg::{Cholesky, gram, product},
 };
-use ndarray::{Array1, Array2, ArrayView2, Axis, concatenate, s};
+use ndarray::{Array2, ArrayView2, Axis, concatenate, s};
 use rayon::prelude::*;
 
 use super::{
     net::Net,
     sampler::{Affine, Sampler},
-    sheet::knob,
 };
 use crate::{Error, Result, Run, model::Arrays};
 
-/// Units whose weights are learned together.
+const STAGES: usize = 3;
+
+/// Steps of the delta rule for each stage, and the units whose weights take them together.
+const STEPS: usize = 12;
 const UNITS_AT_ONCE: usize = 64;
 
-/// `A` for each hidden layer, with a column for each unit.
+/// `A` for each hidden layer and stage, with a column for each unit.
 #[derive(Clone, Debug)]
-pub(super) struct Guess(Vec<Array2<f64>>);
+pub(super) struct Guess(Vec<Vec<Array2<f64>>>);
 
 /// What a guess is taught from, with a row for each case.
-#[derive(Default)]
 pub(super) struct Examples {
     pub codes: Array2<f32>,
     /// Each layer's mean outputs under the posterior.
@@ -38,13 +41,12 @@ pub(super) struct Examples {
     pub previous: Vec<Array2<f32>>,
 }
 
-/// The weights and offsets that make the linear code of modelled values.
-pub(super) fn linear_code(sampler: &Sampler) -> Result<(Array2<f64>, Array1<f64>)> {
+/// From modelled values to their linear code. `sampler` has the computed connections.
+pub(super) fn linear_code(sampler: &Sampler) -> Result<Affine> {
     let (wires, layers) = (&sampler.wiring.0[0], &sampler.net.layers);
     let prior = Array2::from_diag(&layers[1].variance.slice(s![..wires.lateral.nrows()]).recip());
     let weights = factor(prior + &wires.lateral)?.solve(wires.recognition.view());
-    let offsets = -weights.dot(&layers[0].bias);
-    Ok((weights, offsets))
+    Ok(Affine::new(weights.view(), (-weights.dot(&layers[0].bias)).view()))
 }
 
 fn factor(matrix: Array2<f64>) -> Result<Cholesky> {
@@ -52,18 +54,26 @@ fn factor(matrix: Array2<f64>) -> Result<Cholesky> {
         .ok_or_else(|| Error::Failed("the model's parameters are too extreme to guess from".into()))
 }
 
-/// The shape of each layer's `A`, without the last frame's rows.
-fn shapes(net: &Net) -> Vec<(usize, usize)> {
-    let hidden = net.hidden();
-    (0..hidden.len()).map(|level| (hidden[level.saturating_sub(1)] + 1, hidden[level])).collect()
-}
-
 impl Guess {
-    /// Takes the linear code as it is, and the upper layers to be silent.
-    pub fn untaught(net: &Net) -> Self {
-        let mut layers: Vec<_> = shapes(net).into_iter().map(Array2::zeros).collect();
-        layers[0].diag_mut().fill(1.0);
-        Self(layers)
+    /// `stage` makes each `A` from its place in a file and its shape, which leaves out the last frame's rows.
+    fn build(net: &Net, stage: impl Fn(String, (usize, usize)) -> Result<Array2<f64>>) -> Result<Self> {
+        let hidden = net.hidden();
+        let layer = |(level, &units): (usize, &usize)| {
+            let inputs = |index: usize| hidden[level.saturating_sub(1)] + index.min(1) * units + 1;
+            (0..STAGES).map(|index| stage(format!("{level}.{index}"), (inputs(index), units))).collect()
+        };
+        hidden.iter().enumerate().map(layer).collect::<Result<_>>().map(Self)
+    }
+
+    /// Each stage passes on what it is given, except that upper layers start silent.
+    pub fn untaught(net: &Net) -> Result<Self> {
+        let mut guess = Self::build(net, |_, shape| Ok(Array2::zeros(shape)))?;
+        guess.0[0][0].diag_mut().fill(1.0);
+        for stage in guess.0.iter_mut().flat_map(|stages| &mut stages[1..]) {
+            let first = stage.nrows() - 1 - stage.ncols();
+            stage.slice_mut(s![first.., ..]).diag_mut().fill(1.0);
+        }
+        Ok(guess)
     }
 
     /// The same guess, with weights of zero from the last frame.
@@ -72,42 +82,47 @@ impl Guess {
             let memory = Array2::zeros((weights.ncols(), weights.ncols()));
             concatenate![Axis(0), weights.slice(s![..-1, ..]), memory, weights.slice(s![-1.., ..])]
         };
-        Self(self.0.iter().map(widen).collect())
+        Self(self.0.iter().map(|stages| stages.iter().map(widen).collect()).collect())
     }
 
-    /// Goes this `share` of the way to the weights that the delta rule would settle at.
+    /// Goes this `share` of the way to the weights that the delta rule would settle at, a stage at a time.
     pub fn teach(&mut self, net: &Net, examples: Examples, share: f64, run: &Run) -> Result<()> {
         let (mut input, ones) = (examples.codes, Array2::ones((examples.targets[0].nrows(), 1)));
-        for (level, (weights, targets)) in self.0.iter_mut().zip(&examples.targets).enumerate() {
-            let parts: Vec<_> = [&input]
-                .into_iter()
-                .chain(examples.previous.get(level))
-                .chain([&ones])
-                .map(|part| part.view())
-                .collect();
-            let (inputs, [low, high]) =
-                (concatenate(Axis(1), &parts).expect("a row for each case"), net.units[level].range());
-            let taught = delta_rule(inputs.view(), targets.view(), weights.view(), [low, high], run)?;
-            weights.zip_mut_with(&taught, |weight, &taught| *weight += share * (f64::from(taught) - *weight));
-            input = product(inputs.view(), taught.view()).mapv(|guess| guess.clamp(low, high));
+        for (level, (stages, targets)) in self.0.iter_mut().zip(&examples.targets).enumerate() {
+            let (mut guess, [low, high]) =
+                (Array2::<f32>::zeros((ones.nrows(), 0)), net.units[level].range());
+            for weights in stages {
+                guess.mapv_inplace(|guess| guess.max(0.0));
+                let parts = [&input, &guess].into_iter().chain(examples.previous.get(level)).chain([&ones]);
+                let inputs = concatenate(Axis(1), &parts.map(|part| part.view()).collect::<Vec<_>>())
+                    .expect("a row for each case");
+                let taught = delta_rule(inputs.view(), targets.view(), weights.view(), [low, high], run)?;
+                weights.zip_mut_with(&taught, |weight, &taught| {
+                    *weight += share * (f64::from(taught) - *weight)
+                });
+                guess = product(inputs.view(), weights.mapv(|weight| weight as f32).view())
+                    .mapv(|guess| guess.clamp(low, high));
+            }
+            input = guess;
         }
         Ok(())
     }
 
     pub fn save(&self, name: &str, arrays: &mut Arrays) {
-        self.0
-            .iter()
-            .enumerate()
-            .for_each(|(level, weights)| arrays.put(format!("{name}.{level}"), weights.clone()));
+        for (level, stages) in self.0.iter().enumerate() {
+            stages
+                .iter()
+                .enumerate()
+                .for_each(|(stage, weights)| arrays.put(format!("{name}.{level}.{stage}"), weights.clone()));
+        }
     }
 
     /// The guess of this name, if the arrays have one.
     pub fn load(name: &str, arrays: &Arrays, net: &Net, has_memory: bool) -> Result<Option<Self>> {
-        let load = |(level, (inputs, units)): (usize, (usize, usize))| {
-            arrays.get(&format!("{name}.{level}"), (inputs + if has_memory { units } else { 0 }, units))
+        let stage = |place, (inputs, units)| {
+            arrays.get(&format!("{name}.{place}"), (inputs + if has_memory { units } else { 0 }, units))
         };
-        let layers = || shapes(net).into_iter().enumerate().map(load).collect::<Result<_>>().map(Self);
-        arrays.has(&format!("{name}.0")).then(layers).transpose()
+        arrays.has(&format!("{name}.0.0")).then(|| Self::build(net, stage)).transpose()
     }
 }
 
@@ -120,13 +135,13 @@ fn delta_rule(
     run: &Run,
 ) -> Result<Array2<f32>> {
     let (count, mut products) = (inputs.nrows() as f64, gram(inputs.t()).mapv(f64::from));
-    let ridge = products.diag().mapv(|sum| (sum / count + 1e-3) * knob("GR", 1.0) * (1.0 + 1e-4 * count));
+    let ridge = products.diag().mapv(|sum| (sum / count + 1e-3) * (1.0 + 1e-4 * count));
     products.diag_mut().scaled_add(1.0, &ridge);
     let [inverse, ridge, start] =
         [gram(factor(products)?.inverse_lower().t()), ridge.insert_axis(Axis(1)), start.to_owned()]
             .map(|matrix| matrix.mapv(|x| x as f32));
     // Where nothing is clipped, the first step is exact.
-    let steps = if low.is_finite() { knob("GS", 16.0) as usize } else { 1 };
+    let steps = if low.is_finite() { STEPS } else { 1 };
     let learn = |first: usize| {
         let units = s![.., first..start.ncols().min(first + UNITS_AT_ONCE)];
         let (mut weights, mut ahead) = (start.slice(units).to_owned(), start.slice(units).to_owned());
@@ -150,37 +165,40 @@ fn delta_rule(
 }
 
 /// A guess, laid out for lanes.
-pub(super) struct Guesser(Vec<(Affine, [f32; 2])>);
+pub(super) struct Guesser {
+    code: Affine,
+    /// Each layer's stages, and the range of its guesses.
+    layers: Vec<(Vec<Affine>, [f32; 2])>,
+}
 
 impl Guesser {
     /// `sampler` has the computed connections.
     pub fn new(guess: &Guess, sampler: &Sampler) -> Result<Self> {
-        let (code, offsets) = linear_code(sampler)?;
-        let lay_out = |(level, weights): (usize, &Array2<f64>)| {
-            let (mut matrix, mut bias) =
-                (weights.slice(s![..-1, ..]).to_owned(), weights.slice(s![-1, ..]).to_owned());
-            if level == 0 {
-                let (from_code, memory) = matrix.view().split_at(Axis(0), offsets.len());
-                bias += &offsets.dot(&from_code);
-                matrix = concatenate![Axis(0), product(code.t(), from_code), memory];
-            }
-            (Affine::new(matrix.t(), bias.view()), sampler.net.units[level].range())
-        };
-        Ok(Self(guess.0.iter().enumerate().map(lay_out).collect()))
+        let lay_out =
+            |weights: &Array2<f64>| Affine::new(weights.slice(s![..-1, ..]).t(), weights.slice(s![-1, ..]));
+        let layers = guess
+            .0
+            .iter()
+            .zip(&sampler.net.units)
+            .map(|(stages, kind)| (stages.iter().map(lay_out).collect(), kind.range()));
+        Ok(Self { code: linear_code(sampler)?, layers: layers.collect() })
     }
 
     /// Sets the outputs of as many layers as there are. `previous` is empty unless the guess has a memory.
     pub fn start(&self, visible: &[Lanes], previous: &[LayerState], layers: &mut [LayerState]) {
-        let mut inputs = visible.to_vec();
-        for (level, (layer, (weights, [low, high]))) in layers.iter_mut().zip(&self.0).enumerate() {
-            inputs.extend(previous.get(level).into_iter().flat_map(|layer| &layer.outputs));
-            weights.apply(&inputs, &mut layer.outputs);
-            layer
-                .outputs
-                .iter_mut()
-                .flat_map(|lanes| &mut lanes.0)
-                .for_each(|guess| *guess = guess.max(*low).min(*high));
-            inputs.clone_from(&layer.outputs);
+        let clipped =
+            |lanes: &Lanes, [low, high]: [f32; 2]| Lanes::from_fn(|lane| lanes[lane].max(low).min(high));
+        let mut input = self.code.of(visible);
+        for (level, (layer, (stages, range))) in layers.iter_mut().zip(&self.layers).enumerate() {
+            let mut guess = Vec::new();
+            for stage in stages {
+                let mut inputs = input.clone();
+                inputs.extend(guess.iter().map(|lanes| clipped(lanes, [0.0, f32::INFINITY])));
+                inputs.extend(previous.get(level).into_iter().flat_map(|layer| &layer.outputs));
+                guess = stage.of(&inputs).iter().map(|lanes| clipped(lanes, *range)).collect();
+            }
+            layer.outputs.clone_from(&guess);
+            input = guess;
         }
     }
 }

@@ -83,8 +83,14 @@ impl Infer for RectifiedGaussianNet {
         };
         let mut layers: Vec<_> = self.options.hidden.iter().map(blank).collect();
 
+        let kinds = self.net.activations.iter().zip(&self.options.hidden);
+        let has_gates: Vec<bool> = kinds.flat_map(|(kind, &size)| vec![kind.has_gates(); size]).collect();
         let summarise = |Drawn { traces, .. }| {
-            let summaries: Vec<_> = (0..units).map(|unit| traces.summarise(unit)).collect();
+            let summaries: Vec<_> = has_gates
+                .iter()
+                .enumerate()
+                .map(|(unit, &has_gate)| traces.summarise_by(unit, has_gate))
+                .collect();
             (summaries, options.keep_draws.then_some(traces))
         };
         query.each(

@@ -129,7 +129,7 @@ impl Net {
         }
     }
 
-    /// The weights from each further hidden layer to the states that decide whether the units below are active.
+    /// The weights from each further hidden layer to each unit below: to its gate if it has one of its own.
     pub fn upper_weights(&self) -> Vec<Array2<f64>> {
         let deciding = |(level, size): (usize, usize)| {
             let first = if self.units[level] == Unit::Gated { size } else { 0 };

@@ -86,9 +86,11 @@ impl<'a> Query<'a> {
         let rewired = (cut.is_some() || model.wiring.is_some()).then(|| {
             let mut wiring: Wiring = model.wiring.as_ref().unwrap_or(&sampler.wiring).clone();
             cut.iter().for_each(|(sheet, radius)| sheet.cut(&mut wiring.0[0].lateral, *radius));
-            Sampler::wired(wiring, net.clone(), preparation)
+            wiring.check_stable(net).map(|()| Sampler::wired(wiring, net.clone(), preparation))
         });
-        let moves = options.moves.as_deref().unwrap_or(&[]);
+        let rewired = rewired.transpose()?;
+        let moves =
+            options.moves.as_deref().unwrap_or(if rewired.is_some() { &[] } else { sampler.usual_moves() });
         if rewired.is_some() && moves.iter().any(|&other| matches!(other, Move::Collapse | Move::Tempering)) {
             let problem = "cannot be collapse or tempering, which bypass learned or short-range connections";
             return Err(Error::option("moves", problem));
@@ -101,7 +103,7 @@ impl<'a> Query<'a> {
         let (all, mut sorted) = ((0..self.rows.len()).collect::<Vec<_>>(), [Vec::new(), Vec::new()]);
         for some in all.chunks(256) {
             for (values, &row) in self.rows.read(some).outer_iter().zip(some) {
-                sorted[usize::from(values.iter().any(|x| x.is_nan()))].push(row);
+                sorted[usize::from(self.sampler.preparation.has_gaps(values))].push(row);
             }
         }
         sorted

@@ -6,11 +6,12 @@ use barlow_kernels::{Children, Couplings, Key, Lanes, LayerState, Rivals, Stream
 use ndarray::{Array2, ArrayView1, ArrayView2};
 
 use super::{
+    Unit,
     gaps::Visible,
     net::Net,
     wires::{Wires, Wiring},
 };
-use crate::prepare::Preparation;
+use crate::{model::Move, prepare::Preparation};
 
 /// `matrix * inputs + offset`, in every lane.
 pub(super) struct Affine {
@@ -106,9 +107,14 @@ impl<'a> Sampler<'a> {
     pub fn children(&self, level: usize) -> Option<&Children> {
         let (Hidden { lateral, children, .. }, below) =
             (&self.hidden[level], &self.hidden[level.checked_sub(1)?].lateral);
-        let lay_out = || Children::new(self.net.layers[level].weights.view(), below.sd());
+        let lay_out = || Children::new(self.net.layers[level].weights.view(), below);
         (!lateral.activation().has_gates() && below.activation().is_flat_below_zero())
             .then(|| children.get_or_init(lay_out))
+    }
+
+    /// Plain sweeps give the most draws a second, unless an upper unit is a switch. Its children then hold it fast.
+    pub fn usual_moves(&self) -> &'static [Move] {
+        if self.net.units[1..].contains(&Unit::Probit) { &[Move::Collapse] } else { &[] }
     }
 
     pub fn silent_layers(&self) -> Vec<LayerState> {

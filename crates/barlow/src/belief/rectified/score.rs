@@ -93,6 +93,7 @@ impl Scorer<'_> {
         let faintest = f64::from(sampler.hidden[0].lateral.strongest_evidence().max(1.0)).recip();
         let mut path = Tempered { chains: Chains::new(sampler, &mut tile, streams)?, faintest };
 
+        path.chains.moves = sampler.usual_moves();
         path.chains.forget();
         let logs = match self.causes {
             None if self.is_reversed => round_trip(&mut path, GROUP, self.steps, run)?,

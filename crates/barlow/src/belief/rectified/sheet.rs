@@ -15,10 +15,6 @@ use ndarray::Array2;
 use super::{Learning, Options};
 use crate::{Error, Result, prepare::Preparation};
 
-pub(crate) fn knob(name: &str, usual: f64) -> f64 {
-    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(usual)
-}
-
 /// The width of the field's centre at first and at last, as shares of the sheet's longer side, and in units.
 const WIDTHS: [f64; 2] = [0.15, 0.035];
 const NARROWEST: f64 = 0.8;

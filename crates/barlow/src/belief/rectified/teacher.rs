@@ -7,11 +7,10 @@ use super::{
     chains::{Chains, Tile},
     guess::{Examples, Guess, Guesser, linear_code},
     sampler::{Affine, Sampler, lane_streams},
-    sheet::knob,
 };
 use crate::{Result, Run, learn::Population};
 
-/// A guess learns from this many cases for each unit of the widest layer, within these limits.
+/// A guess learns from this many cases for each unit of the widest layer, within these limits. A later batch of a stream gives a quarter as many.
 const CASES_PER_UNIT: usize = 32;
 const CASES: [usize; 2] = [1024, 16_384];
 
@@ -51,17 +50,16 @@ pub(super) struct Teacher<'a> {
 impl<'a> Teacher<'a> {
     /// `known` is what earlier batches taught.
     pub fn new(sampler: &'a Sampler, known: Option<&Guesses>, key: Key, run: &'a Run) -> Result<Self> {
-        let ((weights, offsets), widest) =
-            (linear_code(sampler)?, sampler.net.hidden().into_iter().fold(1, usize::max));
+        let widest = sampler.net.hidden().into_iter().fold(1, usize::max);
         let guesser = known.map(|known| Guesser::new(&known.from_data, sampler)).transpose()?;
-        let wanted = (knob("GC", CASES_PER_UNIT as f64) as usize * widest).clamp(CASES[0], CASES[1])
-            / if known.is_some() { 8 } else { 1 };
-        Ok(Self { sampler, code: Affine::new(weights.view(), offsets.view()), guesser, wanted, key, run })
+        let wanted =
+            (CASES_PER_UNIT * widest).clamp(CASES[0], CASES[1]) / if known.is_some() { 4 } else { 1 };
+        Ok(Self { sampler, code: linear_code(sampler)?, guesser, wanted, key, run })
     }
 
     /// A guess for a net that has seen no data.
     pub fn in_sleep(&self) -> Result<Guess> {
-        let (net, mut guess) = (&self.sampler.net, Guess::untaught(&self.sampler.net));
+        let (net, mut guess) = (&self.sampler.net, Guess::untaught(&self.sampler.net)?);
         guess.teach(net, examples(&self.dreams(self.wanted)), 1.0, self.run)?;
         Ok(guess)
     }
@@ -80,12 +78,13 @@ impl<'a> Teacher<'a> {
         } else {
             population.all()
         };
-        let is_whole = |row: &usize| !rows.read(&[*row]).iter().any(|x| x.is_nan());
+        let is_whole = |row: &usize| !self.sampler.preparation.has_gaps(rows.read(&[*row]).row(0));
         chosen.retain(is_whole);
         let mut cases =
             self.each(chosen.len(), |some, key| Ok(self.settle(population, &chosen[some], key)?.0))?;
         cases.extend(self.dreams(self.wanted - chosen.len()));
-        let mut from_data = known.map_or_else(|| Guess::untaught(net), |known| known.from_data.clone());
+        let mut from_data =
+            known.map_or_else(|| Guess::untaught(net), |known| Ok(known.from_data.clone()))?;
         from_data.teach(net, examples(&cases), share, self.run)?;
         if !is_temporal {
             return Ok(Guesses { from_data, from_previous: None });

@@ -122,7 +122,7 @@ impl Options {
                 .map_or(Ok(()), |(name, _)| Err(Error::option(name, "apply only to piecewise units")));
         }
         let knots = self.knots.as_deref().unwrap_or_default();
-        if !(1..MOST_REGIMES).contains(&knots.len()) || !knots.is_sorted_by(|a, b| b - a >= 1e-3) {
+        if !(1..MOST_REGIMES).contains(&knots.len()) || !knots.is_sorted_by(|a, b| b - a > 0.999e-3) {
             let problem = format!(
                 "must list 1 to {} states for piecewise units, each 0.001 or more above the last",
                 MOST_REGIMES - 1

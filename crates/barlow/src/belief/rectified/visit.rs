@@ -66,9 +66,6 @@ impl Visited {
             let rows = index * LANES..roots.len().min((index + 1) * LANES);
             let guesser = guesser.filter(|_| tile.is_complete());
             let mut chains = Chains::new(sampler, tile, lane_streams(key.with(index as u64)))?;
-            if super::sheet::knob("LM", 0.0) > 0.0 {
-                chains.moves = &[crate::model::Move::Collapse];
-            }
             if let Some(sweeps) = warm_up {
                 chains.begin(guesser, if guesser.is_some() { sweeps / GUESS_SAVING } else { sweeps }, run)?;
             }

@@ -11,12 +11,12 @@
 
 use barlow_kernels::{
     Key, Streams,
-    linalg::{gram, product},
+    linalg::{Cholesky, gram, product},
 };
-use ndarray::Array2;
+use ndarray::{Array2, s};
 
 use super::net::{Layer, Net};
-use crate::{Result, Run, model::Arrays};
+use crate::{Error, Result, Run, model::Arrays};
 
 /// Steps whose changes are added up before they are applied.
 const BATCH: usize = 1024;
@@ -84,6 +84,27 @@ impl Wiring {
         (0..net.units.len()).map(learn).collect::<Result<_>>().map(Self)
     }
 
+    /// Refuses lateral weights under which units could excite each other without end.
+    pub fn check_stable(&self, net: &Net) -> Result<()> {
+        for (level, Wires { lateral, .. }) in self.0.iter().enumerate() {
+            let prior =
+                Array2::from_diag(&net.layers[level + 1].variance.slice(s![..lateral.nrows()]).recip());
+            let holds = |lateral: &Array2<f64>| Cholesky::new((&prior + lateral).view()).is_some();
+            // Outputs that are never negative cannot turn inhibition into excitation.
+            let excitation = || {
+                Array2::from_shape_fn(lateral.dim(), |(j, k)| {
+                    if j == k { lateral[(j, k)] } else { lateral[(j, k)].min(0.0) }
+                })
+            };
+            let [low, high] = net.units[level].range();
+            if !(high.is_finite() || holds(lateral) || (low == 0.0 && holds(&excitation()))) {
+                let problem = "leaves lateral weights under which units could excite each other without end; use a longer one, or nonnegative";
+                return Err(Error::option("lateral_radius", problem));
+            }
+        }
+        Ok(())
+    }
+
     pub fn save(&self, arrays: &mut Arrays) {
         for (level, wires) in self.0.iter().enumerate() {
             arrays.put(format!("recognition_weights.{level}"), wires.recognition.clone());
@@ -94,9 +115,13 @@ impl Wiring {
     pub fn load(arrays: &Arrays, net: &Net) -> Result<Self> {
         let load = |level: usize| {
             let (units, states) = net.layers[level].weights.dim();
+            let lateral: Array2<f64> = arrays.get(&format!("lateral.{level}"), (units, units))?;
+            if lateral != lateral.t() {
+                return Err(Error::Model(format!("lateral.{level} must be symmetric")));
+            }
             Ok(Wires {
                 recognition: arrays.get(&format!("recognition_weights.{level}"), (units, states))?,
-                lateral: arrays.get(&format!("lateral.{level}"), (units, units))?,
+                lateral,
             })
         };
         (0..net.units.len()).map(load).collect::<Result<_>>().map(Self)
