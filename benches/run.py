@@ -154,6 +154,8 @@ def interfaces():
                 "fit, command": lambda: command("fit rectified-net x.npy -o m.safetensors"),
                 "infer, Python": lambda net=net, X=X: net.infer(X),
                 "infer, command": lambda: command("infer m.safetensors x.npy -o z.npy"),
+                "score, Python": lambda net=net, X=X: net.score(X),
+                "score, command": lambda: command("score m.safetensors x.npy"),
                 "sample, Python": lambda net=net, rows=rows: net.sample(rows),
                 "sample, command": lambda rows=rows: command(
                     f"sample m.safetensors -n {rows} -o s.npy"

@@ -23,6 +23,7 @@ fn main() -> Result<()> {
         let (data, run) = (Data::rows(Bars::default().generate(rows, 9)?.0)?, Run::seeded(0));
         let net = timed(rows, "fit", || Options::default().fit(&data, &run))?;
         timed(rows, "infer", || net.infer(&data, &InferOptions::default(), &run))?;
+        timed(rows, "score", || net.likelihood(&data, &run))?;
         timed(rows, "sample", || net.sample(rows, &run))?;
     }
     for rows in [2000, 100_000] {

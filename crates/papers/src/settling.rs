@@ -13,7 +13,7 @@ use ndarray::{Array1, Array2, Axis, s};
 
 use crate::{Effort, Findings};
 
-const SWEEPS: usize = 100;
+const SWEEPS: usize = 300;
 const CHAINS: usize = 4;
 const JUDGED_PATCHES: usize = 4000;
 const NOISE: f64 = 0.5;
@@ -85,9 +85,16 @@ fn sweeps_until(errors: &Array1<f64>, limit: f64) -> String {
 }
 
 pub(crate) fn reproduce(effort: Effort, run: &Run) -> Result<Findings> {
-    let header =
-        ["patches", "hidden layers", "wrong orientations", "sweeps for the bars", "for the orientations"];
+    let header = [
+        "patches",
+        "hidden layers",
+        "wrong orientations",
+        "sweeps for the bars",
+        "for the orientations",
+        "to a lone patch's",
+    ];
     let (mut table, mut series) = (vec![header.map(String::from).to_vec()], WAYS.map(|_| Vec::new()));
+    let mut alone = None;
     for (patches, label) in [(1_usize, "1 patch"), (4, "4 patches"), (16, "16 patches")] {
         for upper in [vec![1], vec![patches, 1], vec![patches, patches.div_ceil(4), 1]] {
             let (net, images) = (joined(patches, &upper)?, effort.images.min(JUDGED_PATCHES / patches));
@@ -106,14 +113,16 @@ pub(crate) fn reproduce(effort: Effort, run: &Run) -> Result<Findings> {
                     run,
                 )
             };
-            let settled = with(WAYS[1], 5 * SWEEPS, 50)?.map(|errors| errors.sum() / errors.len() as f64);
+            let settled = with((Move::Collapse, Start::Learned), SWEEPS, 50)?
+                .map(|errors| errors.sum() / errors.len() as f64);
             let curves = WAYS.map(|way| with(way, 0, SWEEPS)).into_iter().collect::<Result<Vec<_>>>()?;
             let mut row = vec![
                 patches.to_string(),
                 (upper.len() + 1).to_string(),
                 format!("{:.1}%", 100.0 * settled[1]),
             ];
-            for (level, limit) in [1.1 * settled[0], settled[1] + 0.05].into_iter().enumerate() {
+            let alone = *alone.get_or_insert(settled[1]);
+            for (level, limit) in [(0, 1.1 * settled[0]), (1, settled[1] + 0.05), (1, alone + 0.05)] {
                 row.push(
                     curves
                         .iter()
@@ -124,7 +133,7 @@ pub(crate) fn reproduce(effort: Effort, run: &Run) -> Result<Findings> {
             }
             table.push(row);
             for (series, [_, orientations]) in series.iter_mut().zip(&curves).filter(|_| upper.len() == 2) {
-                let points = (1..=40).map(f64::from).zip(orientations * 100.0).collect();
+                let points = (1..=150).map(f64::from).zip(orientations * 100.0).collect();
                 series.push(Series { label, points, ..Series::default() });
             }
         }
@@ -132,7 +141,7 @@ pub(crate) fn reproduce(effort: Effort, run: &Run) -> Result<Findings> {
     let method = format!(
         "Each net explains its own samples: patches of bars under noise of {NOISE}. With two hidden layers, one unit sets the orientation of all patches. With \
          more, each patch has its own, which follows its parent 98% of the time. Figures are the sweeps until the \
-         bars' squared error is within 10% of that in a long run, and until the share of wrong orientations is within 5 points of it. Each is for plain Gibbs sampling from the prior / with silent \
+         bars' squared error is within 10% of that in a long run, and until the share of wrong orientations is within 5 points of that run's, or of the first row's. Each is for plain Gibbs sampling from the prior / with silent \
          children integrated out / plain, from a learned start."
     );
     let mut findings = Findings::new("Do joined nets settle faster?", method, table);

@@ -98,7 +98,6 @@ impl Task<'_> {
             moves: Some(vec![Move::Gibbs]),
             start: Some(Start::Prior),
             keep_draws: true,
-            ..InferOptions::default()
         })?;
         let full = infer(InferOptions::default())?;
         let judge = |[training, new]: [Vec<bool>; 2]| success((&training, &training_classes), &new, &classes);

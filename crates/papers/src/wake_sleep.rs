@@ -36,7 +36,7 @@ struct Trial {
     model: Box<dyn Model>,
     found: f64,
     top: f64,
-    likelihood: Option<f64>,
+    likelihood: f64,
     /// What recognition costs in nats, and its squared error over the posterior's.
     shortfall: Option<[f64; 2]>,
 }
@@ -108,14 +108,11 @@ impl Task<'_> {
             };
             Ok(chances.iter().map(|&chance| chance > 0.5).collect())
         };
-        let score = |method| {
-            Ok(model
-                .as_score()?
-                .likelihood_by(&data, &ScoreOptions { method: Some(method), ..Default::default() }, run)?
-                .mean())
+        let score = |method| -> Result<f64> {
+            Ok(model.as_score()?.likelihood_by(&data, &ScoreOptions::by(method), run)?.mean())
         };
-        let likelihood = (learner < 3).then(|| score(Method::Annealing)).transpose()?;
-        let shortfall = |likelihood: f64| -> Result<_> {
+        let likelihood = score(Method::Annealing)?;
+        let shortfall = || -> Result<_> {
             let [guessed, drawn] = redrawn(&*model, new.view(), run)?.map(|rows| (rows - &new).pow2().sum());
             Ok([likelihood - score(Method::Bound)?, guessed / drawn])
         };
@@ -128,7 +125,7 @@ impl Task<'_> {
                 .filter(|part| part.iter().any(|&cosine| cosine > 0.9))
                 .count() as f64,
             top: success((&guesses(&some)?, &known[..200]), &guesses(&data)?, &classes).1,
-            shortfall: likelihood.filter(|_| learner < 2).map(shortfall).transpose()?,
+            shortfall: (learner < 2).then(shortfall).transpose()?,
             likelihood,
             model,
         })
@@ -219,7 +216,7 @@ pub(crate) fn reproduce(effort: Effort, run: &Run) -> Result<Findings> {
             format!("{} of {}", middle(|trial| Some(trial.found), 0), task.parts.nrows()),
             middle(|trial| Some(100.0 * trial.top), 1) + "%",
             format!("{} of {}", trials.iter().filter(|trial| trial.top > 0.75).count(), trials.len()),
-            middle(|trial| trial.likelihood, 1),
+            middle(|trial| Some(trial.likelihood), 1),
             middle(|trial| Some(trial.shortfall?[0]), 1),
             middle(|trial| Some(trial.shortfall?[1]), 2),
         ]);
