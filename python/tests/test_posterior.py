@@ -36,7 +36,9 @@ def test_two_layer_posteriors_match_numerical_integration(lower, top):
     b0, b1, b2 = np.array([0.1, -0.2, 0.0]), np.array([-0.4, 0.3]), np.array([0.2])
     v0, v1, v2 = np.array([0.3, 0.5, 0.4]), np.array([1.0, 0.7]), np.array([1.2])
     regimes = REGIMES if "piecewise" in (lower, top) else {}
-    net = RectifiedGaussianNet.from_parameters([g1, g2], [b0, b1, b2], [v0, v1, v2], (lower, top), **regimes)
+    net = RectifiedGaussianNet.from_parameters(
+        [g1, g2], [b0, b1, b2], [v0, v1, v2], (lower, top), **regimes
+    )
     X = np.array([[1.2, 0.9, 0.1], [-0.5, 0.0, 0.3], [np.nan, 1.5, np.nan], [np.nan] * 3])
     posteriors = [net.infer(X, DRAWS, moves=move) for move in MOVES]
     likelihoods = [net.likelihood(X, way, n_samples=4000) for way in ("annealing", "reverse")]
@@ -94,14 +96,19 @@ def test_gates_match_the_sum_over_their_settings(kind):
         joint, means, seen = [], [], np.r_[[False] * 3, ~np.isnan(x)]
         for setting, chance in zip(settings, chances, strict=True):
             loadings = np.hstack([np.eye(3), g]) * setting[:, None]
-            mean, covariance = bias @ loadings, loadings.T * variance @ loadings + np.diag([0, 0, 0, *noise])
+            mean, covariance = (
+                bias @ loadings,
+                loadings.T * variance @ loadings + np.diag([0, 0, 0, *noise]),
+            )
             density = stats.multivariate_normal(mean[seen], covariance[np.ix_(seen, seen)])
             joint.append(chance * density.pdf(x[seen[3:]]))
             means.append(conditioned(mean, covariance, np.r_[[np.nan] * 3, x])[0][:3])
         posterior, shares = net.infer([x], DRAWS), np.array(joint) / sum(joint)
         assert_allclose(posterior.mean[0][0], shares @ means, atol=0.015)
         assert_allclose(posterior.active[0][0], shares @ settings, atol=0.015)
-        assert net.likelihood([x], n_samples=4000).mean == pytest.approx(np.log(sum(joint)), abs=0.02)
+        assert net.likelihood([x], n_samples=4000).mean == pytest.approx(
+            np.log(sum(joint)), abs=0.02
+        )
     assert_allclose((net.sample(DRAWS)[1][0] != 0).mean(axis=0), chances @ settings, atol=0.012)
 
 
@@ -186,7 +193,9 @@ def test_a_row_gets_the_same_answer_in_any_company(net, bars):
     assert_array_equal(net.infer(X).mean[0], whole)
     assert_array_equal(net.score_samples(X[::-1]), net.score_samples(X)[::-1])
     for options in ({"moves": MOVES}, {"start": "learned"}):
-        assert_array_equal(net.infer(X[7:9], **options).mean[0], net.infer(X, **options).mean[0][7:9])
+        assert_array_equal(
+            net.infer(X[7:9], **options).mean[0], net.infer(X, **options).mean[0][7:9]
+        )
 
 
 def test_the_effective_sample_size_predicts_the_error_of_the_mean(net, bars):

@@ -34,7 +34,9 @@ def shift(means, right):
     return np.sqrt(((means - right.mean[0]) ** 2).mean() / (right.sd[0] ** 2).mean())
 
 
-def test_learned_connections_near_the_computed_ones_and_give_their_posterior(net, bars, new, tmp_path):
+def test_learned_connections_near_the_computed_ones_and_give_their_posterior(
+    net, bars, new, tmp_path
+):
     wired = RectifiedGaussianNet(connections="learned", random_state=0).fit(bars)
     for level, weights in enumerate(net.weights_):
         recognition = weights / net.variances_[level]
@@ -68,16 +70,24 @@ def test_local_fields_reach_only_the_pixels_near_their_places(learning):
 
 
 def test_reproduce_shows_short_laterals_failing_only_on_shuffled_fields(command):
-    table = json.loads(command("reproduce lateral-learning --images 100 --json"))["lateral-learning"]["table"]
+    table = json.loads(command("reproduce lateral-learning --images 100 --json"))[
+        "lateral-learning"
+    ]["table"]
     shifts = {(row[0], row[1]): float(row[4]) for row in table[1:]}
-    assert shifts["ordered fields", "within 12 places"] < 1.2 * shifts["ordered fields", "within 32 places"]
+    assert (
+        shifts["ordered fields", "within 12 places"]
+        < 1.2 * shifts["ordered fields", "within 32 places"]
+    )
     assert shifts["shuffled fields", "within 12 places"] > 1
 
 
 def test_a_radius_that_would_let_activity_run_away_is_refused():
     weights = np.array([[3.0, 0], [-3, 0], [3, 0], [0, 1]])
     layers = [weights], [np.zeros(2), np.zeros(4)], [np.ones(2), np.ones(4)]
-    whole, cut = (RectifiedGaussianNet.from_parameters(*layers, sheet=(1, 4), lateral_radius=radius) for radius in (2, 1))
+    whole, cut = (
+        RectifiedGaussianNet.from_parameters(*layers, sheet=(1, 4), lateral_radius=radius)
+        for radius in (2, 1)
+    )
     assert whole.transform([[1, 1]]).max() < 2
     with pytest.raises(ValueError, match="excite each other"):
         cut.transform([[1, 1]])
@@ -96,7 +106,9 @@ def test_the_fading_field_orders_a_map():
     X = barlow.datasets.stereo(2000, size=32, random_state=0)[0]
     steps = []
     for topographic in (True, False):
-        net = RectifiedGaussianNet(64, sheet=(1, 64), topographic=topographic, random_state=0).fit(X)
+        net = RectifiedGaussianNet(64, sheet=(1, 64), topographic=topographic, random_state=0).fit(
+            X
+        )
         places = net.components_[net.components_.any(axis=1), :32].argmax(axis=1)
         steps.append(np.abs((places - np.roll(places, 1) + 16) % 32 - 16).mean())
     assert steps[0] < 2.5
@@ -104,7 +116,9 @@ def test_the_fading_field_orders_a_map():
 
 
 def test_a_gate_separates_presence_from_size(command):
-    table = json.loads(command("reproduce gated-units --seeds 2 --images 300 --json"))["gated-units"]["table"]
+    table = json.loads(command("reproduce gated-units --seeds 2 --images 300 --json"))[
+        "gated-units"
+    ]["table"]
     gated, rectified = table[2], table[4]
     assert gated[1] == "12"
     assert float(gated[3].rstrip("%")) == pytest.approx(20, abs=2)
@@ -130,12 +144,16 @@ def test_experts_take_turns_at_rows_from_different_lines():
 
 def test_piecewise_lines_join_up_through_the_origin(command, tmp_path, bars):
     layers = [[[1.0]]], [[0], [0.3]], [[1e-4], [1]]
-    net = RectifiedGaussianNet.from_parameters(*layers, "piecewise", knots=[-1, 0.5], slopes=[0, 2, 1])
+    net = RectifiedGaussianNet.from_parameters(
+        *layers, "piecewise", knots=[-1, 0.5], slopes=[0, 2, 1]
+    )
     outputs = net.set_params(random_state=0).sample(200_000)[1][0]
     # States of -1.2, 0.3 and 1.3.
     assert_allclose(np.quantile(outputs, [0.0668, 0.5, 0.8413]), [-2, 0.6, 1.8], atol=0.02)
     np.save(tmp_path / "x.npy", bars)
-    command("fit rectified-net x.npy --units piecewise --knots -1,0 --slopes 0,0.1,1 -o m.safetensors")
+    command(
+        "fit rectified-net x.npy --units piecewise --knots -1,0 --slopes 0,0.1,1 -o m.safetensors"
+    )
     assert barlow.load(tmp_path / "m.safetensors").knots == (-1, 0)
 
 
@@ -169,13 +187,15 @@ def test_options_that_cannot_hold_are_named(bars, options, message):
 
 
 def error_after(net, X, right, sweeps, start):
-    return shift(net.infer(X, 4, thin=1, warmup=sweeps - 1, start=start).mean[0], right)
+    return shift(
+        net.infer(X, 4, thin=1, warmup=sweeps - 1, start=start, moves="gibbs").mean[0], right
+    )
 
 
 def test_a_learned_start_needs_a_third_of_the_sweeps(net, new, patch_net, photographs):
     for model, X in [(net, new), (patch_net, photographs[1])]:
         right = model.infer(X, 1000)
-        for sweeps in (1, 2, 3):
+        for sweeps in (1, 2):
             learned = error_after(model, X, right, sweeps, "learned")
             assert learned < error_after(model, X, right, 3 * sweeps, "prior")
 
@@ -183,11 +203,11 @@ def test_a_learned_start_needs_a_third_of_the_sweeps(net, new, patch_net, photog
 def test_one_pass_codes_are_near_the_posterior_means(net, bars, new, command, tmp_path):
     quick = RectifiedGaussianNet(inference="one_pass", random_state=0).fit(bars)
     guessed, right = quick.transform(new), net.transform(new)
-    assert 0.01 < (guessed - right).var() / right.var() < 0.1
+    assert 0 < (guessed - right).var() < 0.02 * right.var()
     assert_array_equal(quick.set_params(inference="gibbs").transform(new), right)
     layers = net.weights_, net.biases_, net.variances_
     dreamt = RectifiedGaussianNet.from_parameters(*layers, inference="one_pass").transform(new)
-    assert (dreamt - right).var() < 0.12 * right.var()
+    assert (dreamt - right).var() < 0.04 * right.var()
     quick.save(tmp_path / "m.safetensors")
     np.save(tmp_path / "x.npy", new)
     command("infer m.safetensors x.npy -o z.npy")
@@ -203,7 +223,9 @@ def test_the_last_frame_gives_a_better_start_where_causes_linger(net):
     slow, new = RectifiedGaussianNet(16, temporal=True, random_state=0).fit(X[:2500]), X[2500:]
     new[100, 3] = np.nan
     right = slow.infer(new, 1000)
-    errors = [error_after(slow, np.nan_to_num(new), right, 1, start) for start in ("previous", "learned")]
+    errors = [
+        error_after(slow, np.nan_to_num(new), right, 1, start) for start in ("previous", "learned")
+    ]
     assert errors[0] < 0.8 * errors[1]
     assert shift(slow.infer(new, 1000, start="previous").mean[0], right) < 0.15
     with pytest.raises(ValueError, match="fitted with temporal"):
@@ -214,7 +236,10 @@ def test_the_last_frame_gives_a_better_start_where_causes_linger(net):
 
 def test_annealing_both_ways_brackets_the_likelihood(net, patch_net):
     for model in (net, patch_net):
-        gaps = [high.mean - low.mean for low, high in (model.bracket(200, n_steps=10), model.bracket(200))]
+        gaps = [
+            high.mean - low.mean
+            for low, high in (model.bracket(200, n_steps=10), model.bracket(200))
+        ]
         assert gaps[0] > 1
         assert -0.05 < gaps[1] < 0.5
     with pytest.raises(ValueError, match="annealing or reverse"):

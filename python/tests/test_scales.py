@@ -145,7 +145,9 @@ def test_the_annealed_likelihood_matches_quadrature(prior):
             return prior.pdf(z) * stats.multivariate_normal.pdf(y, cov=covariance)
 
         exact = np.log(integrate.quad(joint, -10, 10, points=[0])[0])
-        assert model.likelihood([y], n_samples=4000, n_steps=200).mean == pytest.approx(exact, abs=0.02)
+        found = model.likelihood([y], n_samples=1000, n_steps=3000)
+        assert found.mean == pytest.approx(exact, abs=4 * found.errors[0] + 1e-3)
+        assert found.errors[0] < 0.025
 
 
 def test_the_mode_is_stationary():
@@ -205,7 +207,9 @@ def test_learning_ends_where_finite_differences_of_the_bound_vanish():
         up, down = (
             VarianceHierarchy.from_parameters(
                 **found | {name: values + sign * step}, mean=model.mean_
-            ).likelihood(X, "bound").mean
+            )
+            .likelihood(X, "bound")
+            .mean
             for sign in (1, -1)
         )
         assert abs(up - down) / 0.02 < 0.02

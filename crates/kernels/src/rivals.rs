@@ -68,6 +68,9 @@ fn log_weight<S: Simd>(rival: Conditional<S>, activation: &Activation, inhibitio
 impl Sweep<'_> {
     /// Moves each pair of rivals, in a layer without gates.
     pub fn move_rivals(&self, rivals: &Rivals, layer: &mut LayerState, streams: &mut Streams) {
+        if rivals.0.is_empty() {
+            return;
+        }
         dispatch!(Level::new(), simd => {
             let mut projection = self.missing.product(simd, &layer.outputs);
             for pair in &rivals.0 {

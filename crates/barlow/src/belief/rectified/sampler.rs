@@ -112,9 +112,14 @@ impl<'a> Sampler<'a> {
             .then(|| children.get_or_init(lay_out))
     }
 
-    /// Plain sweeps give the most draws a second, unless an upper unit is a switch. Its children then hold it fast.
+    /// Pairs give the most effective draws a second. An upper unit that is a switch is held fast by its children unless
+    /// they are integrated out.
     pub fn usual_moves(&self) -> &'static [Move] {
-        if self.net.units[1..].contains(&Unit::Probit) { &[Move::Collapse] } else { &[] }
+        if self.net.units[1..].contains(&Unit::Probit) {
+            &[Move::Pairs, Move::Collapse]
+        } else {
+            &[Move::Pairs]
+        }
     }
 
     pub fn silent_layers(&self) -> Vec<LayerState> {
