@@ -45,9 +45,7 @@ def moves():
         rates = [ess * len(X) / seconds for ess in posterior.ess]
         lowest, upper = (np.median(rate.min(axis=1)) for rate in rates)
         worst = np.median(np.hstack(rates).min(axis=1))
-        print(
-            f"{move}: worst unit {worst:.0f}; of the lowest layer {lowest:.0f}; of the top {upper:.0f}"
-        )
+        print(f"{move}: worst unit {worst:.0f}; lowest layer {lowest:.0f}; top {upper:.0f}")
     net.set_params(n_jobs=None)
 
 
@@ -67,23 +65,19 @@ def starts():
         right = net.infer(X, 2000).mean[0]
 
         def error(sweeps, start, net=net, X=X, right=right):
-            means = net.infer(X, 4, thin=1, warmup=sweeps - 1, start=start, moves="gibbs").mean[0]
+            means = net.infer(X, 4, thin=1, warmup=sweeps - 1, start=start).mean[0]
             return np.mean((means - right) ** 2)
 
         limit = 1.2 * error(400, "prior")
         for start in ["prior", "learned"] + ["previous"] * net.temporal:
-            print(
-                f"{name}, {start}: {next(n for n in range(1, 401) if error(n, start) <= limit)} sweeps"
-            )
+            print(f"{name}, {start}:", next(n for n in range(1, 401) if error(n, start) <= limit))
         jobs = {
             way: lambda way=way, net=net, X=X: net.set_params(inference=way).transform(X)
             for way in ("one_pass", "gibbs")
         }
         times, codes = best_of(jobs, rounds=2)
         share = 1 - np.mean((codes["one_pass"] - right) ** 2) / right.var()
-        print(
-            f"{name}, one pass: r2 {share:.2f}, {times['gibbs'] / times['one_pass']:.0f} times as fast"
-        )
+        print(f"{name}, one pass: r2 {share:.3f}, speed x{times['gibbs'] / times['one_pass']:.0f}")
 
 
 def likelihoods():
@@ -102,7 +96,8 @@ def likelihoods():
         start, found = time.perf_counter(), model.likelihood(X)
         cost, top = (time.perf_counter() - start) / len(X), top or found
         gaps = found.values - top.values
-        line = f"{name}: {found.mean:.2f} ({gaps.mean():+.2f} ± {gaps.std() / len(X) ** 0.5:.2f}), {1e3 * cost:.2f} ms"
+        line = f"{name}: {found.mean:.2f} ({gaps.mean():+.2f} ± {gaps.std() / len(X) ** 0.5:.2f})"
+        line += f", {1e3 * cost:.2f} ms"
         if found.kind == "estimate":
             line += f"; in reverse {model.likelihood(X, 'reverse').mean:.2f}"
             line += f"; in 5000 steps {model.likelihood(X, n_steps=5000).mean:.2f}"
@@ -128,7 +123,7 @@ def digits():
 
     def alike(images):
         """At one contrast."""
-        images = np.clip(images, 0, 255)
+        images = np.clip(images, 0, 255).astype(np.float32)
         return 10 * images / np.linalg.norm(images, axis=1, keepdims=True)
 
     judge = MLPClassifier(256, max_iter=10, random_state=0).fit(alike(X), y.ravel())
@@ -150,9 +145,7 @@ def digits():
         "mean digit": np.where(np.isnan(halves), X.mean(axis=0), new),
     }.items():
         error = np.sqrt(np.mean((images - new)[:, 392:] ** 2))
-        print(
-            f"{name}: error {error:.1f} of 255, and {judge.score(alike(images), labels):.0%} read rightly"
-        )
+        print(f"{name}: error {error:.1f}, {judge.score(alike(images), labels):.0%} read rightly")
     lines = [*np.split(drawn[:72], 3), np.nan_to_num(halves[:24], nan=90), filled[:24], new[:24]]
     picture = np.vstack([np.hstack(line.reshape(-1, 28, 28)) for line in lines])
     Image.fromarray(picture.clip(0, 255).astype(np.uint8)).save("digits.png")

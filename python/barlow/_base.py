@@ -111,8 +111,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         Otherwise, four chains share the `n_draws`. Each makes `warmup` Gibbs sweeps (60 by
         default) before its first draw, and `thin` (4) from one draw to the next.
 
-        A rectified net's sweeps can add any of the `moves` "pairs" (the default), "collapse" and
-        "tempering" to "gibbs". Its chains `start` from the prior, from a learned guess, or from a guess that also
+        A rectified net's sweeps can add any of the `moves` "collapse", "pairs" and "tempering" to
+        "gibbs". Its chains `start` from the prior, from a learned guess, or from a guess that also
         draws on the previous frame.
         """
         data = self._input(X)
@@ -393,7 +393,7 @@ class SampledDensity(Density):
         return self._likelihood(X, method=method, n_samples=n_samples, n_steps=n_steps)
 
 
-def _likelihood(found: tuple[list[Floats], str, list[float]]) -> Likelihood:
+def _likelihood(found: tuple[Sequence[Floats], str, list[float]]) -> Likelihood:
     (values, errors), kind, (error, shared, aic, bic) = found
     return Likelihood(values, kind, float(values.mean()), error, aic, bic, errors, shared)
 

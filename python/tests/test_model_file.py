@@ -15,7 +15,11 @@ from barlow._estimators import CLASSES
 FIXTURE = FIXTURES / "rectified-net-format-1.safetensors"
 
 
-VARIANTS = {"binary-boltzmann-machine": "boltzmann-machine", "rate-model": "helmholtz-machine"}
+VARIANTS = {
+    "gated-rectified-net": "rectified-net",
+    "binary-boltzmann-machine": "boltzmann-machine",
+    "rate-model": "helmholtz-machine",
+}
 
 
 @pytest.mark.parametrize("name", [*CLASSES, *VARIANTS])

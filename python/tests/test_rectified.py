@@ -187,9 +187,7 @@ def test_options_that_cannot_hold_are_named(bars, options, message):
 
 
 def error_after(net, X, right, sweeps, start):
-    return shift(
-        net.infer(X, 4, thin=1, warmup=sweeps - 1, start=start, moves="gibbs").mean[0], right
-    )
+    return shift(net.infer(X, 4, thin=1, warmup=sweeps - 1, start=start).mean[0], right)
 
 
 def test_a_learned_start_needs_a_third_of_the_sweeps(net, new, patch_net, photographs):

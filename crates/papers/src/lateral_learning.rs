@@ -3,7 +3,7 @@
 use barlow::{
     Data, InferOptions, Key, RectifiedGaussianNet, Result, Run,
     datasets::{Bars, Stereo},
-    model::{Arrays, LayerPosterior, Move},
+    model::{Arrays, LayerPosterior},
     prelude::*,
     prepare::Preprocessing,
     rectified::{Connections, Options},
@@ -20,11 +20,7 @@ const FIELD_RADIUS: f64 = 3.0;
 
 fn lowest(net: &RectifiedGaussianNet, images: &Data, run: &Run) -> Result<LayerPosterior> {
     Ok(net
-        .infer(
-            images,
-            &InferOptions { n_draws: 1000, moves: Some(vec![Move::Gibbs]), ..InferOptions::default() },
-            run,
-        )?
+        .infer(images, &InferOptions { n_draws: 1000, ..InferOptions::default() }, run)?
         .layers
         .swap_remove(0))
 }

@@ -45,8 +45,7 @@ pub struct InferOptions {
     /// Gibbs sweeps before a chain's first draw.
     #[schemars(range(min = 0, max = 1_000_000))]
     pub warmup: usize,
-    /// For a rectified net: what a sweep does. Auto means pairs, and collapse too if an upper layer is probit; on learned
-    /// or short-range connections, it means gibbs.
+    /// For a rectified net: what a sweep does. Auto means gibbs, and collapse too if an upper layer is probit.
     #[schemars(extend("auto" = true))]
     pub moves: Option<Vec<Move>>,
     /// For a rectified net: where chains start. Auto means prior, or with under 30 sweeps of warm-up the best guess.

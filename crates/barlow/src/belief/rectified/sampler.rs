@@ -112,14 +112,9 @@ impl<'a> Sampler<'a> {
             .then(|| children.get_or_init(lay_out))
     }
 
-    /// Pairs give the most effective draws a second. An upper unit that is a switch is held fast by its children unless
-    /// they are integrated out.
+    /// Plain sweeps give the most draws a second, unless an upper unit is a switch. Its children then hold it fast.
     pub fn usual_moves(&self) -> &'static [Move] {
-        if self.net.units[1..].contains(&Unit::Probit) {
-            &[Move::Pairs, Move::Collapse]
-        } else {
-            &[Move::Pairs]
-        }
+        if self.net.units[1..].contains(&Unit::Probit) { &[Move::Collapse] } else { &[] }
     }
 
     pub fn silent_layers(&self) -> Vec<LayerState> {
