@@ -71,9 +71,7 @@ def gibbs():
             for name, sample in SAMPLERS.items()
         }
         # Four chains a row, each with as many sweeps as the peer's one.
-        jobs["barlow"] = lambda net=net, X=X: net.infer(
-            X, 80, thin=48, warmup=40, moves="gibbs"
-        ).mean[0]
+        jobs["barlow"] = lambda net=net, X=X: net.infer(X, 80, thin=48, warmup=40).mean[0]
         times, means = best_of(jobs, rounds=4)
         cost = {
             name: 1e9 * seconds / (len(X) * sweeps * sum(net.hidden))
