@@ -82,17 +82,18 @@ def starts():
 
 def likelihoods():
     """Nats for each held-out patch, on every core."""
-    (images, X), top = scenes(), None
-    factors = (barlow.FactorAnalysis(count, **PATCHES).fit(images) for count in (1, 8, 32))
-    models = {
-        "two layers": patch_net(),
-        "one layer": patch_net((144,)),
-        "factor analysis": max(factors, key=lambda model: model.score(X)),
-        "sparse coding": barlow.SparseCoding(144, **PATCHES).fit(images),
-        "overcomplete ICA": barlow.ICA(96, **PATCHES).fit(images),
-        "variance hierarchy": barlow.VarianceHierarchy(**PATCHES).fit(images),
+    images, X, top = scenes()[0], scenes()[1][:300], None
+    some = barlow.patches(images, 12, n=20_000, random_state=11)
+    factors = (barlow.FactorAnalysis(count, **PATCHES).fit(some) for count in (1, 8, 32))
+    fits = {
+        "two layers": patch_net,
+        "one layer": lambda: patch_net((144,)),
+        "factor analysis": lambda: max(factors, key=lambda model: model.score(X)),
+        "sparse coding": lambda: barlow.SparseCoding(144, **PATCHES).fit(some),
+        "variance hierarchy": lambda: barlow.VarianceHierarchy(**PATCHES).fit(some),
     }
-    for name, model in models.items():
+    for name, fit in fits.items():
+        model = fit()
         start, found = time.perf_counter(), model.likelihood(X)
         cost, top = (time.perf_counter() - start) / len(X), top or found
         gaps = found.values - top.values
@@ -100,9 +101,9 @@ def likelihoods():
         line += f", {1e3 * cost:.2f} ms"
         if found.kind == "estimate":
             line += f"; in reverse {model.likelihood(X, 'reverse').mean:.2f}"
-            line += f"; in 5000 steps {model.likelihood(X, n_steps=5000).mean:.2f}"
+            line += f"; in 3000 steps {model.likelihood(X, n_steps=3000).mean:.2f}"
             if isinstance(model, RectifiedGaussianNet):
-                low, high = model.bracket(500)
+                low, high = model.bracket(200)
                 line += f"; bracket on its own samples {high.mean - low.mean:.2f}"
             else:
                 line += f"; bound {model.likelihood(X, 'bound').mean:.2f}"

@@ -126,7 +126,7 @@ pub(crate) fn reproduce(effort: Effort, run: &Run) -> Result<Findings> {
             ),
             format!("{:.2}", usual(|trial| trial.nats)),
         ]);
-        series.push(histogram(name, &trials[0].sizes));
+        series.extend((unit != Unit::SoftRectified).then(|| histogram(name, &trials[0].sizes)));
     }
     let method = format!(
         "Each of 12 bars is present or not, at a Gaussian size, under noise of {NOISE}. A layer of 24 units learns from {TRAINING_IMAGES} images: \
